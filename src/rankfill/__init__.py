@@ -1,0 +1,26 @@
+"""Fill in the missing entries of a matrix."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rankfill.core.errors import RankfillError as RankfillError
+    from rankfill.core.observations import Observations as Observations
+
+# Loaded on first use, so that `rankfill --help` does not wait for Numba.
+_HOMES = {
+    "Observations": "core.observations",
+    "RankfillError": "core.errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rankfill' has no attribute {name!r}")
+    return getattr(import_module(f"rankfill.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Where a sweep runs. Operations only, no loop."""

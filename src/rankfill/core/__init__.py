@@ -1,0 +1,1 @@
+"""Observations, factors, the fixed-rank manifold, the report and errors."""

@@ -1,0 +1,1 @@
+"""The parts of Douik and Hassibi's paper that are not solvers."""

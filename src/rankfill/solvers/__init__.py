@@ -1,0 +1,1 @@
+"""The one iteration loop, and a module for each method."""

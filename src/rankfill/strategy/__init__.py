@@ -1,0 +1,1 @@
+"""Starts, restarts, peeling, and what the automatic solver chooses."""
