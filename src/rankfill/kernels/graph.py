@@ -1,0 +1,47 @@
+"""Kernels on the pattern of observed entries."""
+
+import numpy as np
+
+from rankfill.kernels.dense import Indices
+from rankfill.kernels.jit import kernel
+
+
+@kernel
+def group(nodes: Indices, starts: Indices, order: Indices, places: Indices) -> None:
+    """Counting sort: `order` lists the entries node by node, and `places` is its inverse.
+
+    Node i's entries land in ``order[starts[i] : starts[i + 1]]``, in their original order.
+    """
+    free = starts.copy()
+    for entry in range(len(nodes)):
+        place = free[nodes[entry]]
+        free[nodes[entry]] += 1
+        order[place] = entry
+        places[entry] = place
+
+
+@kernel
+def peel(starts: Indices, neighbours: Indices, least: int, rounds: Indices) -> None:
+    """Repeatedly remove the nodes that have fewer than `least` neighbours left.
+
+    `rounds` comes in as zeros, and receives each removed node's place in the order, from 1.
+    """
+    degrees = np.empty(len(rounds), np.int64)
+    queue = np.empty(len(rounds), np.int64)
+    n_removed = 0
+    for node in range(len(rounds)):
+        degrees[node] = starts[node + 1] - starts[node]
+        if degrees[node] < least:
+            queue[n_removed] = node
+            n_removed += 1
+    head = 0
+    while head < n_removed:
+        node = queue[head]
+        head += 1
+        rounds[node] = head
+        for entry in range(starts[node], starts[node + 1]):
+            other = neighbours[entry]
+            degrees[other] -= 1
+            if degrees[other] == least - 1:
+                queue[n_removed] = other
+                n_removed += 1
