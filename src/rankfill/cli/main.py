@@ -1,0 +1,37 @@
+"""The `rankfill` command. Its commands import NumPy only when run, so that help is quick."""
+
+from typing import Any
+
+import click
+
+from rankfill.cli.fill import fill
+from rankfill.core.errors import RankfillError
+
+_INTERRUPTED = 130
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Ends every command the same way. Click itself quiets a closed pipe."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RankfillError as error:
+            raise _Refusal(str(error)) from None
+        except MemoryError:
+            raise click.ClickException("out of memory") from None
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+
+
+@click.group("rankfill", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rankfill", message="rankfill %(version)s")
+def main() -> None:
+    """Fill in the missing entries of a matrix."""
+
+
+main.add_command(fill)

@@ -1,0 +1,128 @@
+"""Which columns of a table are measurements, and which pass through."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rankfill.core.arrays import Flags, Indices
+from rankfill.core.errors import RankfillError
+from rankfill.files.grid import Grid
+from rankfill.files.layout import Layout
+from rankfill.files.spelling import Kind
+
+Role = Literal["numbers", "text", "id", "date", "kept", "empty", "unused"]
+"""Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
+
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|code)|id[\W_].*|zip|postcode|unnamed: 0)|.*[a-z]I[dD]")
+_DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
+_COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
+_SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Column:
+    position: int
+    name: str
+    """Empty if the header gives none."""
+    role: Role
+
+    def __str__(self) -> str:
+        return self.name or f"column {self.position + 1}"
+
+
+def find_columns(
+    grid: Grid, layout: Layout, keep: Sequence[str] = (), numeric: Sequence[str] = ()
+) -> list[Column]:
+    """Name each column and give it a role. `keep` and `numeric` overrule what is found."""
+    names = _names(grid, layout)
+    roles: dict[int, Role] = {}
+    roles.update((_position(grid, names, wanted), "numbers") for wanted in numeric)
+    roles.update((_position(grid, names, wanted), "kept") for wanted in keep)
+    cells = _Cells(grid, layout)
+    columns = []
+    for col, name in enumerate(names):
+        role = roles.get(col) or cells.role(col, name)
+        columns.append(Column(col, name, role))
+    return columns
+
+
+def _names(grid: Grid, layout: Layout) -> list[str]:
+    """The header's names, once it is certain that they line up with the cells below."""
+    sheet, width = grid.sheet, grid.kinds.shape[1]
+    if layout.header is None:
+        return [""] * width
+    names = [" ".join(name.split()) for name in sheet.cells(layout.header)]
+    beyond = grid.kinds[layout.records, len(names) :] != Kind.BLANK
+    if beyond.any():
+        # R writes row names with no header cell above them.
+        if not (sheet.widths[layout.records] == len(names) + 1).all():
+            row, col = np.argwhere(beyond)[0]
+            raise sheet.refusal(
+                layout.records[row],
+                len(names) + col,
+                f"lies beyond the header's {len(names)} columns; "
+                f"a cell that holds {sheet.separator!r} needs quotes",
+            )
+        names.insert(0, "")
+    return names + [""] * (width - len(names))
+
+
+def _position(grid: Grid, names: list[str], wanted: str) -> int:
+    if wanted in names:
+        return names.index(wanted)
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise RankfillError(
+        f"{grid.sheet.name} has no column {wanted!r}; "
+        f"give a name from its header or a number from 1 to {len(names)}"
+    )
+
+
+class _Cells:
+    """The records' cells, counted by column."""
+
+    def __init__(self, grid: Grid, layout: Layout) -> None:
+        self.grid, self.layout = grid, layout
+        self.kinds = grid.kinds[layout.records]
+        self.counts = {kind: (self.kinds == kind).sum(axis=0) for kind in Kind}
+        self.whole = grid.decimals[layout.records].max(axis=0) <= 0
+        self.n_zero_padded = grid.spellings.of("zero_padded", np.bool_)[layout.records].sum(axis=0)
+
+    def role(self, col: int, name: str) -> Role:
+        n_numbers = self.counts[Kind.NUMBER][col] + self.counts[Kind.INFINITE][col]
+        n_words = self.counts[Kind.WORD][col]
+        if not n_numbers and not n_words:
+            return "empty" if name or self.counts[Kind.MISSING][col] else "unused"
+        if _DATE_NAME.fullmatch(name):
+            return "date"
+        if self.whole[col] and (
+            self.n_zero_padded[col] or _ID_NAME.fullmatch(name) or self._numbers_the_rows(col, name)
+        ):
+            return "id"
+        if n_numbers >= n_words:
+            return "numbers"
+        # Many copies of a few words, such as "not detected", do not make a column text.
+        words = self._rows(self.kinds[:, col] == Kind.WORD)
+        numbers = self._rows(self.kinds[:, col] == Kind.NUMBER)
+        if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
+            return "numbers"
+        return "date" if _DATE.match(self.grid.sheet.cell(words[0], col)) else "text"
+
+    def _numbers_the_rows(self, col: int, name: str) -> bool:
+        """Whether this is an index: unnamed and first, or named like one and rising."""
+        if self.layout.header is None or not _COUNTER_NAME.fullmatch(name):
+            return False
+        values = self.grid.values[self.layout.records, col]
+        if not np.isfinite(values).all():
+            return False
+        return bool((np.diff(values) > 0).all()) if name else col == 0
+
+    def _rows(self, marks: Flags) -> Indices:
+        return self.layout.records[marks]
+
+    def _count_distinct(self, rows: Indices, col: int) -> int:
+        return len({self.grid.sheet.cell(row, col) for row in rows[:_SAMPLE_ROWS]})

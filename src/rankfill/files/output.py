@@ -1,0 +1,99 @@
+"""Writing a result so that a failed or killed run leaves the old file whole."""
+
+import errno
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rankfill.core.errors import RankfillError
+
+_STREAM_FOLDERS = ("/dev/fd/", "/proc/self/fd/")
+
+
+def check_writable(path: str) -> None:
+    """Refuse now what `write_output` would refuse after a long computation."""
+    if _is_standard_output(path):
+        return
+    with _refusing(path):
+        if os.path.isdir(path) or not os.path.basename(path):
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if not _is_stream(path):
+            with _draft_beside(Path(os.path.realpath(path))):
+                pass
+
+
+def write_output(path: str, data: bytes) -> None:
+    """Write to standard output if `path` is ``-``; otherwise replace the file in one step."""
+    with _refusing(path):
+        if _is_standard_output(path):
+            # One large write to a pipe may be cut short without an error.
+            unwritten = memoryview(data)
+            while unwritten:
+                unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+            sys.stdout.buffer.flush()
+        elif _is_stream(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data)
+
+
+def _replace(target: Path, data: bytes) -> None:
+    with _draft_beside(target) as draft:
+        with draft.open("wb") as file:
+            # Before the data goes in, so that a private file is never open to others.
+            _copy_permissions(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+def _copy_permissions(target: Path, draft: Path) -> None:
+    if not target.exists():
+        return
+    if sys.platform != "win32":
+        old = target.stat()
+        with suppress(PermissionError):
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
+    shutil.copymode(target, draft)
+
+
+@contextmanager
+def _draft_beside(target: Path) -> Iterator[Path]:
+    """An empty file in the target's folder. Unlike `tempfile`'s, its mode follows the umask."""
+    draft = target.with_name(f".rankfill-{secrets.token_hex(8)}.tmp")
+    draft.touch(exist_ok=False)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_standard_output(path: str) -> bool:
+    return path in ("-", "/dev/stdout")
+
+
+def _is_stream(path: str) -> bool:
+    """Devices, pipes and open descriptors are written to, never replaced."""
+    if path == "/dev/stderr" or path.startswith(_STREAM_FOLDERS):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+@contextmanager
+def _refusing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name = "standard output" if path == "-" else path
+        raise RankfillError(f"cannot write {name}: {error.strerror}") from None

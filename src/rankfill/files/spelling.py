@@ -1,0 +1,91 @@
+"""What the text of one cell means: a gap, a word, or a number in some notation."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Kind(IntEnum):
+    BLANK = 0
+    MISSING = 1
+    NUMBER = 2
+    INFINITE = 3
+    WORD = 4
+
+
+class Spelling(NamedTuple):
+    """How a cell is written, whatever its digits."""
+
+    kind: Kind
+    point_decimals: int = -1
+    """Digits after the decimal mark if that is a point; -1 if it cannot be."""
+    comma_decimals: int = -1
+    exponent: bool = False
+    zero_padded: bool = False
+    """A whole number such as 007."""
+    prefix: str = ""
+    suffix: str = ""
+    """A currency or percent sign, with the space beside it."""
+
+    @property
+    def percent(self) -> bool:
+        return "%" in self.prefix + self.suffix
+
+
+_MISSING_WORDS = frozenset(
+    {
+        *("na", "n/a", "n.a.", "<na>", "#n/a", "#na", "#nv", "nan", "-nan", "\\n"),
+        *("null", "(null)", "none", "nil", "missing", "?"),
+        *("-", "--", "---", "–", "—", ".", "..", "...", "…"),
+    }
+)
+_INFINITE_WORDS = frozenset({"inf", "infinity", "∞"})
+
+_SIGNS = "$€£¥₹%"
+_SPACES = " \u00a0\u202f\u2009"
+_GROUPERS = _SPACES + "'’"
+
+
+def _number_pattern(mark: str, other_mark: str) -> re.Pattern[str]:
+    group = f"[{other_mark}{_GROUPERS}]"
+    # Groups of two are the Indian convention: 12,34,567.
+    grouped = rf"(?!0)\d{{1,3}}(?:{group}\d{{3}})+|\d\d?(?:,\d\d)+,\d{{3}}(?![^.)])"
+    return re.compile(
+        rf"(?:(?P<bracket>\()|(?P<sign>[-+−]))?(?P<prefix>[{_SIGNS}][{_SPACES}]?)?"
+        r"(?(sign)|(?(bracket)|[-+−]?))"
+        rf"(?=[{mark}]?\d)(?P<whole>{grouped}|\d*)(?:[{mark}](?P<decimals>\d*))?"
+        rf"(?P<exponent>[eE][-+−]?\d+)?(?P<suffix>[{_SPACES}]?[{_SIGNS}])?(?(bracket)\))"
+    )
+
+
+_WITH_POINT = _number_pattern(".", ",")
+_WITH_COMMA = _number_pattern(",", ".")
+
+_PLAIN = {"−": "-", "(": "-", **dict.fromkeys(_SIGNS + _GROUPERS + ")")}
+TO_PLAIN = {
+    ".": str.maketrans({**_PLAIN, ",": None}),
+    ",": str.maketrans({**_PLAIN, ".": None, ",": "."}),
+}
+"""For each decimal mark, the translation after which `float` reads a number."""
+
+
+def spelling_of(cell: str) -> Spelling:
+    """Classify a cell. Brackets mean a negative number, as in accounts."""
+    cell = cell.strip()
+    if not cell:
+        return Spelling(Kind.BLANK)
+    point, comma = _WITH_POINT.fullmatch(cell), _WITH_COMMA.fullmatch(cell)
+    if number := point or comma:
+        return Spelling(
+            Kind.NUMBER,
+            point_decimals=len(point["decimals"] or "") if point else -1,
+            comma_decimals=len(comma["decimals"] or "") if comma else -1,
+            exponent=bool(number["exponent"]),
+            zero_padded=len(cell) > 1 and cell[0] == "0" and cell.isdigit(),
+            prefix=number["prefix"] or "",
+            suffix=number["suffix"] or "",
+        )
+    word = cell.casefold()
+    if word in _MISSING_WORDS:
+        return Spelling(Kind.MISSING)
+    return Spelling(Kind.INFINITE if word.lstrip("+-−") in _INFINITE_WORDS else Kind.WORD)
