@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from rankfill.core.errors import RankfillError
 
@@ -12,8 +12,8 @@ MAX_BYTES = 500_000_000
 
 # What spreadsheets write. With the byte order named, a byte-order mark survives as U+FEFF.
 _ENCODINGS = [
-    *("utf_8", "utf_16_le", "utf_16_be"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "latin_1"),
+    *("ascii", "utf-8", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "iso8859-1"),
 ]
 
 
@@ -32,10 +32,8 @@ def read_text(path: str, encoding: str | None = None) -> Text:
     try:
         data = _read_bytes(path, name)
         if encoding is None:
-            match = charset_normalizer.from_bytes(
-                data, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-            ).best()
-            encoding = match.encoding if match else None
+            found = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)
+            encoding = found["encoding"]
         content = data.decode(encoding) if encoding else ""
     except OSError as error:
         raise RankfillError(f"cannot read {name}: {error.strerror}") from None
