@@ -8,6 +8,7 @@ from tqdm import tqdm
 from rankfill.core.report import Progress, Step
 
 DELAY_SECONDS = 1.0
+REDRAW_SECONDS = 0.1
 
 
 @contextmanager
@@ -18,6 +19,7 @@ def progress_bar() -> Iterator[Progress | None]:
         delay=DELAY_SECONDS,
         disable=None,
         leave=False,
+        mininterval=REDRAW_SECONDS,
         # Stages differ a thousandfold in speed, so look at the clock after every iteration.
         miniters=1,
     ) as bar:

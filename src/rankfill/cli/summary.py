@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from rankfill.core.report import Report
+from rankfill.files.spelling import Kind, spelling_of
 from rankfill.files.table import Table
 
 _MOST_LISTED = 8
@@ -16,14 +17,14 @@ def describe_reading(table: Table) -> Iterator[str]:
     """Everything that the reader decided or left alone."""
     if table.header is None:
         yield "Read with no header."
-    elif table.columns[-1].name[:1].isdigit():
+    elif any(spelling_of(column.name).kind == Kind.NUMBER for column in table.columns):
         yield f"Read line {table.sheet.line_number(table.header)} as the header."
     if passed := [column for column in table.other_columns if column.role != "empty"]:
         yield f"Passed through: {_listed(passed, lambda column: f'{column} ({column.role})')}."
     if empty := [column for column in table.other_columns if column.role == "empty"]:
         yield f"Left empty, having no numbers: {_listed(empty)}."
     if table.other_lines:
-        yield f"Left alone as titles, notes or empty rows: {_lines(table.other_lines)}."
+        yield f"Left alone as titles, notes, totals or empty rows: {_lines(table.other_lines)}."
     if table.short_lines:
         yield f"Too few cells, so the rest were taken as gaps: {_lines(table.short_lines)}."
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rankfill.files.grid import Grid, mostly_numbers
 from rankfill.files.spelling import Kind
 
 _NOTE = re.compile(r"[#*]\s|\*|(sources?|notes?)\b.*:", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _YEARS = (1700, 2200)
 _SAY_WHICH = "say which with --header or --no-header"
 
@@ -34,6 +36,7 @@ def find_layout(grid: Grid, header: bool | None = None) -> Layout:
     is_record[: rows.first_record(header_row)] = False
     if header_row is not None:
         is_record[_repeats_of(grid, header_row)] = False
+    is_record[_totals(grid, np.flatnonzero(is_record))] = False
     if not is_record.any():
         raise RankfillError(f"{grid.sheet.name} has no rows below its header")
     return Layout(header_row, np.flatnonzero(is_record))
@@ -66,15 +69,15 @@ class _Rows:
     def header_of_words(self, certain: bool) -> int | None:
         """The row above the numbers that names most of their columns."""
         above = slice(self.first_clean)
-        # One cell alone is a title, even where it stands above a column of numbers.
-        n_words = np.where(self.n_cells[above] > 1, self.n_words[above], 0)
+        # A title may reach over a few columns of numbers; a header reaches over most.
+        n_named = (self.grid.kinds[above, self.numeric] != Kind.BLANK).sum(axis=1)
+        wide = (self.n_cells[above] > 1) & (certain | (2 * n_named >= self.numeric.sum()))
+        n_words = np.where(wide, self.n_words[above], 0)
         if not n_words.any():
             return None
         n_names = np.where(n_words > 0, self.n_cells[above] - self.n_numbers[above] / 2, 0)
         row = int(n_names.argmax())
-        if certain or n_words[row] >= self.n_numbers[row]:
-            return row
-        if _is_axis(self.grid, row, self.numeric):
+        if certain or n_words[row] > self.n_numbers[row] or _is_axis(self.grid, row, self.numeric):
             return row
         col = int(np.argmax((self.grid.kinds[row] == Kind.WORD) & self.numeric))
         raise self.grid.sheet.refusal(
@@ -85,8 +88,11 @@ class _Rows:
         if header is None:
             title = self.short | (self.first_cell_is_word & (self.n_cells == 1))
             return _first(~title | (self.n_numbers > 0))
-        # Units or a second line of names may follow the header.
-        heading = (self.n_numbers == 0) & (2 * self.n_words > self.numeric.sum())
+        # Units or a second line of names may follow the header. Units may all be dashes, and
+        # then only the lack of a label tells them from a record.
+        first_cells = self.grid.kinds[:, 0]
+        unlabelled = (first_cells <= Kind.MISSING) & (first_cells[self.first_clean] == Kind.WORD)
+        heading = (self.n_numbers == 0) & (unlabelled | (2 * self.n_words > self.numeric.sum()))
         below = np.arange(len(heading)) > header
         return _first(below & ~heading & (self.n_cells > 0))
 
@@ -118,6 +124,16 @@ def _repeats_of(grid: Grid, header: int) -> list[int]:
     return [row for row, text in enumerate(rows) if text == rows[header]]
 
 
+def _totals(grid: Grid, records: Indices) -> list[int]:
+    """Last rows that sum up the others. A sum over gaps would mislead the fit."""
+
+    def is_total(row: int) -> bool:
+        label = next(filter(None, grid.sheet.cells(row)))
+        return bool(_TOTAL.fullmatch(label.rstrip(":")))
+
+    return list(takewhile(is_total, records[::-1].tolist()))
+
+
 def _is_axis(grid: Grid, row: int, numeric: Flags) -> bool:
     """Whether a row of numbers names its columns, as years, wavelengths or 0, 1, 2 do."""
     kinds = grid.kinds[row]
@@ -134,16 +150,19 @@ def _is_axis(grid: Grid, row: int, numeric: Flags) -> bool:
     years = whole and _YEARS[0] <= axis.min() and axis.max() <= _YEARS[1]
     even = len(axis) > 2 and _share_evenly_spaced(axis[None]) == 1
     regular = years or (even and _share_evenly_spaced(below) < 0.5)
-    if _has_blank_corner(grid, row) and (regular or axis[0] == 0 or not numeric[0]):
+    counting = axis[0] in (0, 1) and bool((steps == 1).all())
+    if _has_blank_corner(grid, row) and (regular or counting or not numeric[0]):
         return True
+    # Three numbers are often evenly spaced by chance.
+    striking = years or (regular and (counting or len(axis) > 3))
 
     below = np.where(np.isfinite(below), below, np.nan)
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
     remote = np.mean(np.maximum(low - axis, axis - high) > high - low) > 0.5
     among_fractions = whole and np.mean((below % 1 > 0).any(axis=0)) > 0.5
-    if regular and (remote or (among_fractions and (years or axis[0] == 0 or len(axis) > 3))):
+    if (regular and remote) or (striking and among_fractions):
         return True
-    if years or (regular and len(axis) > 3) or (remote and len(axis) > 2 and len(below) > 4):
+    if striking or (remote and len(axis) > 2 and len(below) > 4):
         raise grid.sheet.refusal(
             row, int(named.argmax()), f"starts a row that could be a header or data; {_SAY_WHICH}"
         )
@@ -152,9 +171,10 @@ def _is_axis(grid: Grid, row: int, numeric: Flags) -> bool:
 
 def _has_blank_corner(grid: Grid, row: int) -> bool:
     """pandas and R leave the cell above the row labels empty."""
-    below = grid.kinds[row + 1 :]
-    labels = below[(below != Kind.BLANK).any(axis=1), 0]
-    return grid.kinds[row, 0] == Kind.BLANK and bool((labels != Kind.BLANK).all())
+    below = row + 1 + np.flatnonzero((grid.kinds[row + 1 :] != Kind.BLANK).any(axis=1))
+    labels, index = grid.kinds[below, 0], grid.values[below, 0]
+    rising = (index[1:] > index[:-1]).all() and (grid.decimals[below, 0] == 0).all()
+    return bool(grid.kinds[row, 0] == Kind.BLANK and (rising or (labels == Kind.WORD).all()))
 
 
 def _share_evenly_spaced(values: Floats) -> float:

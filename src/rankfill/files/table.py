@@ -45,7 +45,7 @@ class Table:
     records: Indices
     """Like `header`, positions among the sheet's rows."""
     other_lines: list[int]
-    """Titles, notes and empty rows inside the table."""
+    """Titles, notes, totals and empty rows inside the table."""
     short_lines: list[int]
     """Records that end before the last column of numbers."""
 

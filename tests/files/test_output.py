@@ -1,0 +1,66 @@
+import os
+import stat
+
+import pytest
+
+from rankfill import RankfillError
+from rankfill.files.output import check_writable, write_output
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+@pytest.fixture
+def old(tmp_path):
+    path = tmp_path / "old.csv"
+    path.write_bytes(b"old")
+    return path
+
+
+@posix
+def test_a_link_and_its_target_s_permissions_are_kept(old):
+    old.chmod(0o640)
+    link = old.with_name("link.csv")
+    link.symlink_to(old)
+    write_output(str(link), b"new")
+    assert link.is_symlink()
+    assert old.read_bytes() == b"new"
+    assert stat.S_IMODE(old.stat().st_mode) == 0o640
+
+
+def test_a_new_file_has_ordinary_permissions(old):
+    new = old.with_name("new.csv")
+    write_output(str(new), b"new")
+    assert new.stat().st_mode == old.stat().st_mode
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(old, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(RankfillError, match=r"old\.csv: No space"):
+        write_output(str(old), b"new")
+    assert old.read_bytes() == b"old"
+    assert list(old.parent.iterdir()) == [old]
+
+
+@posix
+def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_output(str(pipe), b"new")
+        assert reader.read() == b"new"
+
+
+def test_checking_changes_nothing(old):
+    check_writable(str(old))
+    check_writable(str(old.with_name("new.csv")))
+    assert list(old.parent.iterdir()) == [old]
+    assert old.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("name", ["absent/out.csv", "", "absent/", "old.csv/out.csv"])
+def test_checking_refuses_what_cannot_be_written(old, name):
+    with pytest.raises(RankfillError, match="cannot write"):
+        check_writable(f"{old.parent}/{name}")
