@@ -23,6 +23,8 @@ from rankfill.files import delimited, text
         ("k,a,b\nx,1,2\nsalt, fine,2,4\ny,3,\n", "line 3, column 4.*needs quotes"),
         ('k,a,b\n"x,1,2\n"y",2,4\nz,3,\n', "line 2: a quote is left open"),
         ('k,a,b\nx,1,2\n"y,2,4\n', "line 3: a quote is left open"),
+        ("a b c\n1 2 3\n2   6\n3 6 9\n", "line 3: a cell is empty.*write NA"),
+        ("a;b\n1,5;2,5\n1,23,456;\n", "line 3, column 1.*--decimal"),
         ("", "is empty"),
         ("a,b\n", "no column of numbers"),
         (b"PK\x03\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), "Save a workbook as CSV"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -87,6 +88,8 @@ class _Cells:
 
     def __init__(self, grid: Grid, layout: Layout) -> None:
         self.grid, self.layout = grid, layout
+        # Cached, or a wide table would split the same rows again for each of its columns.
+        self.cells = cache(grid.sheet.cells)
         self.kinds = grid.kinds[layout.records]
         self.counts = {kind: (self.kinds == kind).sum(axis=0) for kind in Kind}
         self.whole = grid.decimals[layout.records].max(axis=0) <= 0
@@ -110,7 +113,7 @@ class _Cells:
         numbers = self._rows(self.kinds[:, col] == Kind.NUMBER)
         if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
             return "numbers"
-        return "date" if _DATE.match(self.grid.sheet.cell(words[0], col)) else "text"
+        return "date" if _DATE.match(self.cells(words[0])[col]) else "text"
 
     def _numbers_the_rows(self, col: int, name: str) -> bool:
         """Whether this is an index: unnamed and first, or named like one and rising."""
@@ -125,4 +128,4 @@ class _Cells:
         return self.layout.records[marks]
 
     def _count_distinct(self, rows: Indices, col: int) -> int:
-        return len({self.grid.sheet.cell(row, col) for row in rows[:_SAMPLE_ROWS]})
+        return len({self.cells(row)[col] for row in rows[:_SAMPLE_ROWS]})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankfill.core.arrays import Floats
+from rankfill.core.arrays import Floats, Indices
 
 # All three are in column standard deviations.
 _EXACT_ERROR = 1e-7
@@ -13,6 +13,7 @@ _ROUNDING_NOISE = 1e-12
 _SNAP = 1e-6
 
 _FLOAT_DIGITS = 15
+_EXPONENTS = 307
 _PLAIN_RANGE = (1e-6, 1e16)
 
 
@@ -33,19 +34,19 @@ def spell_fills(fills: Floats, observed: Floats, error: float, notation: Notatio
     spread = float(np.std(observed / size)) * size or size
     resolved = _FLOAT_DIGITS - 1 - math.floor(math.log10(size))
     if error < _EXACT_ERROR:
-        decimals = _fewest_exact_decimals(fills, spread, error, resolved)
+        fills, decimals = _shortest_exact(fills, spread, error, resolved)
         decimals = np.maximum(decimals, min(notation.fewest_decimals, resolved))
-        fills_and_decimals = zip(fills.tolist(), decimals.tolist(), strict=True)
     else:
         # Rounding to half the error adds at most 1% to it.
         needed = math.ceil(-math.log10(error / 2) - math.log10(spread))
-        common = min(max(needed, notation.most_decimals), resolved)
-        fills_and_decimals = zip(fills.tolist(), [common] * len(fills), strict=True)
+        decimals = np.full(len(fills), min(max(needed, notation.most_decimals), resolved))
 
     if _PLAIN_RANGE[0] <= size < _PLAIN_RANGE[1]:
-        texts = [f"{value:z.{max(places, 0)}f}" for value, places in fills_and_decimals]
+        formats = [f"z.{places}f" for places in range(max(resolved, 0) + 1)]
+        chosen = map(formats.__getitem__, np.maximum(decimals, 0).tolist())
+        texts = list(map(format, fills.tolist(), chosen))
     else:
-        texts = [f"{round(value, places):z.15g}" for value, places in fills_and_decimals]
+        texts = [f"{value:z.15g}" for value in map(round, fills.tolist(), decimals.tolist())]
     if notation.mark != ".":
         texts = [text.replace(".", notation.mark) for text in texts]
     if notation.prefix or notation.suffix:
@@ -53,18 +54,19 @@ def spell_fills(fills: Floats, observed: Floats, error: float, notation: Notatio
     return texts
 
 
-def _fewest_exact_decimals(fills: Floats, spread: float, error: float, resolved: int) -> np.ndarray:
-    """For each value, the fewest decimals that lose only the solver's own error."""
-    noise = spread * max(10 * error, _ROUNDING_NOISE)
-    decimals = np.full(len(fills), resolved)
-    for places in range(resolved - 1, resolved - _FLOAT_DIGITS - 1, -1):
-        step = 10.0**-places
-        if step == 0:
-            continue
-        # A value this close to a round number is that number: chance does it once in 5,000.
-        tolerance = max(noise, min(_SNAP * spread, 1e-4 * step))
-        decimals[np.abs(fills - np.round(fills / step) * step) <= tolerance] = places
-    return decimals
+def _shortest_exact(
+    fills: Floats, spread: float, error: float, resolved: int
+) -> tuple[Floats, Indices]:
+    """Round each value to the fewest decimals that lose only the solver's own error."""
+    places = np.clip(np.arange(resolved - _FLOAT_DIGITS, resolved + 1), -_EXPONENTS, _EXPONENTS)
+    steps = 10.0 ** -places[:, None]
+    rounded = np.round(fills / steps) * steps
+    noise = spread * max(3 * error, _ROUNDING_NOISE)
+    # A value this close to a round number is that number: chance does it once in 5,000.
+    close = np.abs(rounded - fills) <= np.maximum(noise, np.minimum(_SNAP * spread, 1e-4 * steps))
+    close[-1] = True
+    shortest = close.argmax(axis=0)
+    return rounded[shortest, np.arange(len(fills))], places[shortest]
 
 
 def _with_signs(text: str, notation: Notation) -> str:

@@ -48,8 +48,9 @@ _GROUPERS = _SPACES + "'’"
 
 def _number_pattern(mark: str, other_mark: str) -> re.Pattern[str]:
     group = f"[{other_mark}{_GROUPERS}]"
-    # Groups of two are the Indian convention: 12,34,567.
-    grouped = rf"(?!0)\d{{1,3}}(?:{group}\d{{3}})+|\d\d?(?:,\d\d)+,\d{{3}}(?![^.)])"
+    grouped = rf"(?!0)\d{{1,3}}(?:{group}\d{{3}})+"
+    if mark == ".":
+        grouped += r"|\d\d?(?:,\d\d)+,\d{3}"  # The Indian convention: 12,34,567.
     return re.compile(
         rf"(?:(?P<bracket>\()|(?P<sign>[-+−]))?(?P<prefix>[{_SIGNS}][{_SPACES}]?)?"
         r"(?(sign)|(?(bracket)|[-+−]?))"

@@ -103,6 +103,7 @@ def read_table(path: str, options: TableOptions | None = None) -> Table:
         if not has
     ]
     values = np.ascontiguousarray(values[:, used])
+    _refuse_unplaced_gaps(grid, records, columns)
     short = records[sheet.widths[records] <= columns[-1].position]
     return Table(
         values=values,
@@ -155,6 +156,18 @@ def _refuse_stray_cells(
     else:
         problem = "is infinite. If it marks a gap, name it with --missing"
     raise grid.sheet.refusal(row, column.position, problem, column.name)
+
+
+def _refuse_unplaced_gaps(grid: Grid, records: Indices, columns: list[Column]) -> None:
+    """Between spaces, an empty cell vanishes and the cells after it move left."""
+    if grid.sheet.separator != " ":
+        return
+    blanks = np.argwhere(grid.kinds[_cells_of(records, columns)] == Kind.BLANK)
+    if len(blanks):
+        raise RankfillError(
+            f"{grid.sheet.name}, line {grid.sheet.line_number(records[blanks[0, 0]])}: a cell is "
+            "empty, and spaces do not show which; write NA in each gap"
+        )
 
 
 def _notations(
