@@ -70,6 +70,13 @@ def test_a_first_row_of_data_is_not_a_header(read, text):
     assert len(table.records) + len(table.other_lines) == text.count("\n")
 
 
+def test_wavelengths_above_smooth_spectra_are_a_header(read):
+    wavelengths = np.arange(850, 1050, 2)
+    spectra = np.outer([1, 2, 3], np.sin(wavelengths / 40)).round(5)
+    text = "".join(",".join(map(str, row)) + "\n" for row in [wavelengths, *spectra])
+    assert_array_equal(read(text).values, spectra)
+
+
 def test_default_pandas_names_are_a_header(read):
     assert_array_equal(read("0,1,2\n0.5,1.5,\n2.5,0.1,3.5\n").values[0], [0.5, 1.5, nan])
 

@@ -149,7 +149,8 @@ def _is_axis(grid: Grid, row: int, numeric: Flags) -> bool:
     whole = bool((axis == np.round(axis)).all())
     years = whole and _YEARS[0] <= axis.min() and axis.max() <= _YEARS[1]
     even = len(axis) > 2 and _share_evenly_spaced(axis[None]) == 1
-    regular = years or (even and _share_evenly_spaced(below) < 0.5)
+    # Even steps say nothing if every row has them. Smooth spectra have them only in part.
+    regular = years or (even and _share_evenly_spaced(below) < 0.9)
     counting = axis[0] in (0, 1) and bool((steps == 1).all())
     if _has_blank_corner(grid, row) and (regular or counting or not numeric[0]):
         return True
