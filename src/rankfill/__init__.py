@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rankfill.core.errors import RankfillError as RankfillError
     from rankfill.core.observations import Observations as Observations
+    from rankfill.core.report import Report as Report
+    from rankfill.paper.extended_svd import extended_svd as extended_svd
+    from rankfill.tasks.complete import complete as complete
+    from rankfill.tasks.fit import Fit as Fit
 
 # Loaded on first use, so that `rankfill --help` does not wait for Numba.
 _HOMES = {
+    "Fit": "tasks.fit",
     "Observations": "core.observations",
     "RankfillError": "core.errors",
+    "Report": "core.report",
+    "complete": "tasks.complete",
+    "extended_svd": "paper.extended_svd",
 }
 
 __all__ = list(_HOMES)

@@ -1,5 +1,6 @@
 """Distinct observed entries, indexed by row and by column."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -77,22 +78,56 @@ class Entries:
         )
         order, places = np.empty((2, len(self)), np.int32)
         graph.group(self.cols, col_starts, order, places)
-        by_col = (array.take(order) for array in (self.rows, self.values, self.weights))
+        values, weights = self.values.take(order), self.weights.take(order)
         return (
             Side(row_starts, self.cols, places, self.values, self.weights),
-            Side(col_starts, next(by_col), order, *by_col),
+            Side(col_starts, self.rows.take(order), order, values, weights),
         )
 
+    @property
+    def shorter_side(self) -> int:
+        return ROWS if self.shape[ROWS] < self.shape[COLS] else COLS
+
+    @property
+    def density(self) -> float:
+        """The share of cells that are observed."""
+        return len(self) / (self.shape[ROWS] * self.shape[COLS])
+
     @cached_property
-    def energy(self) -> float:
-        """The weighted sum of squared values."""
-        return float(self.weights @ self.values**2)
+    def occupied_shape(self) -> tuple[int, int]:
+        """The shape without empty rows and columns."""
+        n_rows, n_cols = (int(np.count_nonzero(side.degrees)) for side in self.sides)
+        return n_rows, n_cols
+
+    def spare(self, rank: int) -> int:
+        """How many entries there are beyond the counting limit. Negative if too few."""
+        return len(self) - degrees_of_freedom(self.occupied_shape, rank)
+
+    def oversampling(self, rank: int) -> float:
+        return len(self) / degrees_of_freedom(self.occupied_shape, rank)
+
+    @property
+    def highest_rank(self) -> int:
+        """The highest rank within the counting limit; 0 if there is none."""
+        ranks = range(1, min(self.occupied_shape) + 1)
+        return bisect_left(ranks, True, key=lambda rank: self.spare(rank) < 0)
+
+    def with_values(self, values: Floats) -> Self:
+        return self._with(values, self.weights)
+
+    def with_weights(self, weights: Floats | None) -> Self:
+        """The same entries under other weights; None makes them all 1."""
+        if weights is None and (self.weights == 1).all():
+            return self
+        return self._with(self.values, np.ones(len(self)) if weights is None else weights)
+
+    def _with(self, values: Floats, weights: Floats) -> Self:
+        return type(self)(self.rows, self.cols, values, weights, self.shape)
 
     def select(self, kept: Flags) -> Self:
         """Some of the entries, in a matrix of the same shape."""
-        parts = (array[kept] for array in (self.rows, self.cols, self.values, self.weights))
-        rows, cols, values, weights = parts
-        return type(self)(rows, cols, values, weights, self.shape)
+        rows, cols = self.rows[kept], self.cols[kept]
+        return type(self)(rows, cols, self.values[kept], self.weights[kept], self.shape)
 
     def submatrix(self, kept_rows: Flags, kept_cols: Flags) -> Self:
         """The matrix of some rows and columns, renumbered."""

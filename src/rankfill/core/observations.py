@@ -78,7 +78,7 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
         if np.iscomplexobj(data) or np.asarray(data).dtype.kind in "mM":
             raise TypeError("complex numbers and dates are not supported")
         if isinstance(data, np.ma.MaskedArray):
-            return np.array(data.astype(np.float64).filled(np.nan))
+            return np.array(np.ma.filled(data.astype(np.float64), np.nan))
         return np.array(data, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise RankfillError(f"{name} must hold real numbers: {error}") from None

@@ -1,6 +1,7 @@
 """Kernels on the pattern of observed entries."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rankfill.kernels.dense import Indices
 from rankfill.kernels.jit import kernel
@@ -45,3 +46,26 @@ def peel(starts: Indices, neighbours: Indices, least: int, rounds: Indices) -> N
             if degrees[other] == least - 1:
                 queue[n_removed] = other
                 n_removed += 1
+
+
+@kernel
+def grow(starts: Indices, neighbours: Indices, least: int, known: NDArray[np.bool_]) -> None:
+    """Repeatedly mark the nodes that have at least `least` marked neighbours."""
+    counts = np.zeros(len(known), np.int64)
+    queue = np.empty(len(known), np.int64)
+    n_known = 0
+    for node in range(len(known)):
+        if known[node]:
+            queue[n_known] = node
+            n_known += 1
+    head = 0
+    while head < n_known:
+        node = queue[head]
+        head += 1
+        for entry in range(starts[node], starts[node + 1]):
+            other = neighbours[entry]
+            counts[other] += 1
+            if counts[other] >= least and not known[other]:
+                known[other] = True
+                queue[n_known] = other
+                n_known += 1

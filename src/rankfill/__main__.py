@@ -1,0 +1,5 @@
+"""``python -m rankfill``"""
+
+from rankfill.cli.main import main
+
+main()

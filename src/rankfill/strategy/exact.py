@@ -1,0 +1,61 @@
+"""Reach a matrix that matches every observed entry, at the lowest rank that does."""
+
+from rankfill.backends.threads import Backend
+from rankfill.core.factors import Factors
+from rankfill.solvers.loop import Outcome, Run
+from rankfill.strategy.least_squares import HASTY, HOPEFUL, polish
+from rankfill.strategy.masks import WELL_SAMPLED
+from rankfill.strategy.peeling import Peeling
+from rankfill.strategy.solution import Solution
+from rankfill.strategy.starts import anneal
+
+# A direction this much weaker than the strongest may be fitting nothing but gaps.
+_SUSPECT = 0.02
+# A direction this close to the error is part of the error.
+_ABOVE_ERROR = 10.0
+
+
+def anneal_to_exact(core: Backend, rank: int, run: Run) -> Outcome:
+    """The fastest way to an exact fit where entries are plenty or the mask is crowded."""
+    plenty = core.entries.oversampling(rank) >= WELL_SAMPLED
+    firmness, enough = (0.5, 0.02) if plenty else (0.3, 3e-3)
+    outcome = anneal(core, rank, run, firmness, enough)
+    if outcome.reached.error > enough or outcome.status == "exact" or run.spent:
+        return outcome
+    return polish(core, outcome.reached.factors, run, HASTY if plenty else HOPEFUL)
+
+
+def significant(outcome: Outcome) -> Factors:
+    """The directions that stand clear of the remaining error."""
+    factors, error = outcome.reached.factors, outcome.reached.error
+    return factors.balanced(max(int((factors.strengths() > _ABOVE_ERROR * error).sum()), 1))
+
+
+def conclude(backend: Backend, peeling: Peeling, outcome: Outcome, run: Run) -> Solution:
+    """Extend a fit to the core over the whole matrix, at a lower rank if that is exact too.
+
+    A direction too many lets an exact fit take any value in some gaps.
+    """
+    lowest = _lowest_exact(peeling.core, outcome, run)
+    rank = lowest.reached.factors.rank
+    if rank < peeling.rank and not run.spent:
+        wider = Peeling(backend, rank)
+        start = wider.restrict(peeling.extend(lowest.reached.factors))
+        if (lowest := polish(wider.core, start, run, HOPEFUL)).status == "exact":
+            peeling, outcome = wider, lowest
+    solution = Solution.least_squares(peeling.core, outcome.status, outcome.reached.factors)
+    return solution._replace(factors=peeling.extend(solution.factors))
+
+
+def _lowest_exact(core: Backend, outcome: Outcome, run: Run) -> Outcome:
+    while outcome.status == "exact" and not run.spent:
+        factors = outcome.reached.factors
+        strengths = factors.strengths()
+        if strengths[-1] >= _SUSPECT * strengths[0]:
+            break
+        rank = min(significant(outcome).rank, factors.rank - 1)
+        lower = polish(core, factors.balanced(rank), run, HASTY)
+        if lower.status != "exact":
+            break
+        outcome = lower
+    return outcome

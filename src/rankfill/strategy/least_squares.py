@@ -1,0 +1,78 @@
+"""Find the lowest minimum of the least-squares objective, by one remedy after another."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from rankfill.backends.threads import Backend
+from rankfill.core.factors import Factors
+from rankfill.solvers.gauss_newton import GaussNewton
+from rankfill.solvers.loop import Outcome, Patience, Run, iterate
+from rankfill.solvers.objective import assess
+from rankfill.strategy.learning import learn
+from rankfill.strategy.masks import WELL_SAMPLED, is_banded, is_crowded
+from rankfill.strategy.restarts import better, restart
+from rankfill.strategy.starts import anneal, random_start
+
+HASTY = Patience(steps=30, window=2, gain=0.5)
+"""Enough for an exact fit that is close."""
+HOPEFUL = Patience(steps=150, window=8, gain=0.05)
+"""Enough for an exact fit that is far."""
+THOROUGH = Patience(steps=600, window=10, gain=1e-9)
+"""Enough for any minimum."""
+
+_MOST_ATTEMPTS = 16
+# In entries times rank: large problems get fewer attempts.
+_WORK_FOR_ATTEMPTS = 2_000_000
+
+
+def polish(
+    backend: Backend, start: Factors, run: Run, patience: Patience, penalty: float = 0.0
+) -> Outcome:
+    """Gauss-Newton from a start, unless that is exact or no step is left to take."""
+    first = assess(backend, start, penalty)
+    if status := ("exact" if first.error <= run.tol else run.spent):
+        return Outcome(status, first)
+    damping = min(max(first.error**2, 1e-12), 1e-2)
+    return iterate(GaussNewton(backend, start, run, penalty, damping), run, patience)
+
+
+def search(
+    backend: Backend,
+    starts: Iterable[Factors],
+    run: Run,
+    patience: Patience,
+    penalty: float = 0.0,
+    restarts: int = 0,
+) -> Outcome:
+    """Descend from each start until one is exact, or the lowest minimum turns up twice."""
+    best: Outcome | None = None
+    for start in starts:
+        outcome = polish(backend, start, run, patience, penalty)
+        tolerance = max(patience.gain / 10, 1e-6)
+        again = best and math.isclose(outcome.reached.score, best.reached.score, rel_tol=tolerance)
+        best = outcome if best is None else better(best, outcome)
+        if again or best.status == "exact" or run.spent:
+            break
+    assert best is not None
+
+    def descend(weighted: Backend, start: Factors, briefly: bool) -> Outcome:
+        return polish(weighted, start, run, HOPEFUL if briefly else patience, penalty)
+
+    return restart(backend, best, descend, restarts, run)
+
+
+def fresh_starts(backend: Backend, rank: int, run: Run) -> Iterator[Factors]:
+    """Starts in order of promise, as many as the mask calls for and its size allows."""
+    entries = backend.entries
+    banded = is_banded(backend, run)
+    affordable = min(_WORK_FOR_ATTEMPTS // (len(entries) * rank), _MOST_ATTEMPTS)
+    easy = entries.oversampling(rank) >= WELL_SAMPLED and not banded
+    for attempt in range(max(affordable, 1 if easy else 2)):
+        if not (easy or banded or is_crowded(backend, rank)) and attempt % 2 == 0:
+            yield learn(backend, rank, run).reached.factors
+        elif attempt % 4 == 3:
+            yield random_start(backend, rank, run)
+        else:
+            yield anneal(
+                backend, rank, run, 0.3 * run.rng.lognormal(0, 0.5 * (attempt > 0))
+            ).reached.factors

@@ -1,0 +1,39 @@
+"""The kinds of mask on which some solver is known to fail."""
+
+import math
+
+import numpy as np
+
+from rankfill.backends.threads import Backend
+from rankfill.core.entries import COLS, ROWS
+from rankfill.solvers.loop import Run
+
+WELL_SAMPLED = 2.5
+"""The oversampling from which local minima are rare, on a mask that is not banded."""
+
+
+def is_crowded(backend: Backend, rank: int) -> bool:
+    """Whether the rank is so near the size that message passing would see too few entries.
+
+    It counts rank * (m + n) unknowns, which is rank² too many.
+    """
+    entries = backend.entries
+    return rank * rank > entries.spare(rank) / 2
+
+
+def is_banded(backend: Backend, run: Run) -> bool:
+    """Whether a walk along observed entries spreads far more slowly than on a random mask."""
+    entries = backend.entries
+    degrees = [np.maximum(side.degrees, 1)[:, None] for side in entries.sides]
+    ones = np.ones(len(entries))
+    walk, decay = run.rng.standard_normal((entries.shape[COLS], 1)), 0.0
+    for _ in range(12):
+        walk -= np.vdot(degrees[COLS], walk) / degrees[COLS].sum()
+        walk /= np.linalg.norm(walk) or 1.0
+        walk = backend.multiply(ROWS, ones, walk) / degrees[ROWS]
+        walk = backend.multiply(COLS, ones, walk) / degrees[COLS]
+        decay = math.sqrt(np.linalg.norm(walk))
+    by_chance = sum(
+        math.sqrt((1 - entries.density) * size / len(entries)) for size in entries.shape
+    )
+    return decay > max(0.8, (2 + by_chance) / 3)

@@ -1,0 +1,134 @@
+"""Turn what the caller prescribed into a run of solvers; whatever is left open is learned."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import NamedTuple
+
+from rankfill.backends.threads import Backend
+from rankfill.core.factors import Factors
+from rankfill.solvers.als import Alternating
+from rankfill.solvers.gauss_newton import GaussNewton
+from rankfill.solvers.loop import Outcome, Patience, Run, Solver, iterate
+from rankfill.solvers.riemannian import Riemannian
+from rankfill.strategy.auto import automatic, pass_messages
+from rankfill.strategy.learning import learn
+from rankfill.strategy.least_squares import THOROUGH, fresh_starts, search
+from rankfill.strategy.masks import WELL_SAMPLED
+from rankfill.strategy.peeling import Peeling
+from rankfill.strategy.restarts import restart
+from rankfill.strategy.solution import Solution
+from rankfill.strategy.starts import STARTS, anneal, rank_one_start, resized, spectral_start
+
+_USUAL_RESTARTS = 3
+_BRIEF_STEPS = 100
+
+
+class _Method(NamedTuple):
+    build: Callable[[Backend, Factors, Run, float], Solver]
+    usual_start: Callable[[Backend, int, Run], Factors]
+    steps: int
+
+
+_METHODS = {
+    "riemannian": _Method(
+        lambda backend, start, _, penalty: Riemannian(backend, start, penalty), rank_one_start, 5000
+    ),
+    "als": _Method(
+        lambda backend, start, _, penalty: Alternating(backend, start, penalty),
+        spectral_start,
+        5000,
+    ),
+    "gauss-newton": _Method(
+        GaussNewton, lambda backend, rank, run: anneal(backend, rank, run).reached.factors, 600
+    ),
+}
+SOLVERS = ("auto", "message-passing", *_METHODS)
+
+
+class Request(NamedTuple):
+    """Validated settings, in the units of the scaled entries. None leaves a choice open."""
+
+    rank: int | None = None
+    solver: str = "auto"
+    init: str | Factors = "auto"
+    restarts: int | None = None
+    penalty: float | None = None
+
+
+def solve(backend: Backend, request: Request, run: Run) -> Solution:
+    """Fit entries whose weights have mean 1 and whose values have weighted mean square 1."""
+    rank, penalty = request.rank, request.penalty
+    if not backend.entries.values.any():
+        return Solution("exact", Factors.zeros(backend.entries.shape, 1), 0.0, 0.0, penalty or 0.0)
+    if rank is None and isinstance(request.init, Factors):
+        rank = request.init.rank
+    learns = penalty is None and request.solver not in _METHODS
+    learned = None
+    if (rank is None and not (learns and request.init == "auto")) or (
+        penalty is None and not learns
+    ):
+        learned = automatic(backend, rank, None, 0, run.aside())
+        rank = rank or learned.factors.rank
+    start = None if rank is None else _start(backend, rank, request.init, run.aside())
+    if learns and request.solver == "auto":
+        return automatic(backend, rank, start, request.restarts or 0, run)
+    if learns:
+        return pass_messages(backend, rank, start, run)
+    assert rank is not None
+    if penalty is None:
+        assert learned is not None
+        penalty = learned.penalty
+    if request.solver in _METHODS:
+        return _run_method(backend, rank, penalty, start, request, run)
+    return _minimise(backend, rank, penalty, start, request, run)
+
+
+def _start(backend: Backend, rank: int, init: str | Factors, run: Run) -> Factors | None:
+    if isinstance(init, Factors):
+        return resized(backend, init, rank, run)
+    return None if init == "auto" else STARTS[init](backend, rank, run)
+
+
+def _run_method(
+    backend: Backend, rank: int, penalty: float, start: Factors | None, request: Request, run: Run
+) -> Solution:
+    """One named solver on all entries, and its random-norm restarts."""
+    method = _METHODS[request.solver]
+    steps = method.steps if run.max_iter == float("inf") else int(run.max_iter)
+    patience = Patience(steps, window=10, gain=10 * run.tol)
+
+    def descend(weighted: Backend, factors: Factors, briefly: bool) -> Outcome:
+        limits = patience._replace(steps=_BRIEF_STEPS) if briefly else patience
+        return iterate(method.build(weighted, factors, run, penalty), run, limits)
+
+    outcome = descend(backend, start or method.usual_start(backend, rank, run.aside()), False)
+    restarts = request.restarts
+    if restarts is None:
+        scarce = 1 <= backend.entries.oversampling(rank) < WELL_SAMPLED
+        restarts = _USUAL_RESTARTS if scarce and not penalty else 0
+    outcome = restart(backend, outcome, descend, restarts, run)
+    factors, peeling = outcome.reached.factors, Peeling(backend, rank)
+    if penalty or not peeling.has_spare:
+        return Solution.least_squares(backend, outcome.status, factors, penalty)
+    solution = Solution.least_squares(peeling.core, outcome.status, peeling.restrict(factors))
+    return solution._replace(factors=factors)
+
+
+def _minimise(
+    backend: Backend, rank: int, penalty: float, start: Factors | None, request: Request, run: Run
+) -> Solution:
+    """The lowest minimum of the objective that the remedies can find."""
+    peeling = Peeling(backend, rank)
+    peeled = not penalty and peeling.has_spare
+    part = peeling.core if peeled else backend
+    if start is not None and peeled:
+        start = peeling.restrict(start)
+    if request.solver == "auto":
+        starts = chain([] if start is None else [start], fresh_starts(part, rank, run))
+    else:
+        starts = chain([learn(part, rank, run, start).reached.factors])
+    outcome = search(part, starts, run, THOROUGH, penalty, request.restarts or 0)
+    solution = Solution.least_squares(part, outcome.status, outcome.reached.factors, penalty)
+    if peeled:
+        return solution._replace(factors=peeling.extend(solution.factors, shrink=False))
+    return solution

@@ -1,0 +1,73 @@
+"""What every strategy returns."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rankfill.backends.threads import Backend
+from rankfill.core.arrays import Floats
+from rankfill.core.entries import COLS, ROWS
+from rankfill.core.factors import Factors
+from rankfill.core.prior import Prior
+from rankfill.core.report import Status
+from rankfill.solvers.loop import Outcome
+
+_SAMPLE = 10_000
+_MOST_INFLATION = 20.0
+
+
+class Solution(NamedTuple):
+    """A fit to scaled entries. Its rank is that of the directions which it really uses."""
+
+    status: Status
+    factors: Factors
+    held_out: float
+    """The mean square error of predicting an entry from the others."""
+    noise: float
+    """As a variance."""
+    penalty: float
+
+    @classmethod
+    def learned(cls, outcome: Outcome) -> Self:
+        """From message passing, which has the error and the noise at hand."""
+        reached = outcome.reached
+        # The λ whose round prior has the mean variance of the learned factors.
+        penalty = reached.noise / max(reached.factors.strengths().mean(), reached.noise**0.5)
+        return cls(outcome.status, reached.factors, reached.held_out, reached.noise, penalty)
+
+    @classmethod
+    def least_squares(
+        cls, backend: Backend, status: Status, factors: Factors, penalty: float = 0.0
+    ) -> Self:
+        """From a least-squares fit, whose residuals understate the error by their leverage."""
+        residuals, count = backend.residuals(factors), len(backend.entries)
+        spare = float(backend.entries.spare(factors.rank))
+        if spare <= 0 and not penalty:
+            return cls(status, factors, math.nan, math.nan, penalty)
+        inflation: Floats | float = count / max(spare, 1)
+        if status != "exact":
+            spare, inflation = _leave_one_out(backend, factors, penalty)
+        held_out = backend.squares(residuals * inflation) / count
+        return cls(status, factors, held_out, backend.squares(residuals) / spare, penalty)
+
+
+def _leave_one_out(backend: Backend, factors: Factors, penalty: float) -> tuple[float, Floats]:
+    """The residual degrees of freedom, and each residual's growth if its entry were left out.
+
+    An entry's leverage on the whole fit is taken as c·x / (1 + c·x), where x adds up its odds
+    of leverage on its row and on its column, and c makes the leverages sum to the degrees of
+    freedom.
+    """
+    factors, prior = factors.balanced(), Prior.ridge(factors.rank, penalty)
+    sides = [backend.leverages(side, factors[1 - side], prior) for side in (ROWS, COLS)]
+    count, counted = len(backend.entries), sum(float((odds / (1 + odds)).sum()) for odds in sides)
+    # The change of basis is counted on both sides, to the extent that directions are in use.
+    in_use = counted / (factors.rank * sum(backend.entries.occupied_shape))
+    spare = max(count - counted + (in_use * factors.rank) ** 2, 0.5)
+    odds = sides[ROWS] + sides[COLS]
+    some = odds[:: 1 + count // _SAMPLE]
+    scales = np.geomspace(1e-2, 1e4, 40)
+    unused = [float(np.mean(1 / (1 + scale * some))) for scale in scales]
+    scale = np.interp(-spare / count, np.negative(unused), scales)
+    return spare, np.minimum(1 + scale * odds, _MOST_INFLATION * count / spare)

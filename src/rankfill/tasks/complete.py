@@ -1,0 +1,114 @@
+"""Complete a matrix."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rankfill.backends.pool import open_pool
+from rankfill.backends.threads import Backend
+from rankfill.core.entries import Entries
+from rankfill.core.errors import RankfillError
+from rankfill.core.factors import Factors
+from rankfill.core.report import Progress
+from rankfill.solvers.loop import Run
+from rankfill.strategy.request import SOLVERS, Request, solve
+from rankfill.strategy.starts import STARTS
+from rankfill.tasks.checks import check_choice, check_count, check_rank, check_size, generator
+from rankfill.tasks.fit import Fit
+from rankfill.tasks.inputs import form_of
+from rankfill.tasks.reporting import build_report
+from rankfill.tasks.scaling import Scaling
+
+
+def complete(
+    data: Any,
+    rank: int | None = None,
+    *,
+    solver: str = "auto",
+    init: str | Fit = "auto",
+    restarts: int | None = None,
+    penalty: float | None = None,
+    backend: None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    rng: int | np.random.Generator | None = 0,
+    progress: Progress | None = None,
+) -> Fit:
+    """Fit a low-rank matrix to the observed entries.
+
+    Parameters
+    ----------
+    data
+        An array with NaN in its gaps, a masked array, a SciPy sparse array (whose stored
+        entries are observed, zeros too), a pandas or Polars table, or `Observations`.
+    rank
+        None learns it from the data.
+    solver
+        "auto", "message-passing", "riemannian", "als" or "gauss-newton".
+    init
+        "auto", "rank-one", "spectral", "random", or an earlier fit of the same shape.
+    restarts
+        The most random-norm restarts to make. None decides for you.
+    penalty
+        None learns the shrinkage, and 0 is plain least squares. Otherwise this is λ, and
+        λ/2·(‖U‖² + ‖V‖²) is added to half the weighted squared error.
+    backend
+        None, for this machine's threads.
+    tol
+        The relative residual at which a fit counts as exact; 1e-10 by default.
+    max_iter, time_limit
+        Limits on iterations and seconds, over all stages. The report says if one was reached.
+    threads
+        By default one for each core. The result does not depend on it.
+    rng
+        A seed or a generator.
+    progress
+        Called with a `Step` after every iteration.
+    """
+    run = Run(generator(rng), progress=progress)
+    check_choice("solver", solver, SOLVERS)
+    check_choice("backend", backend, (None,))
+    check_count("restarts", restarts, 0)
+    check_count("max_iter", max_iter, 1)
+    check_count("threads", threads, 1)
+    for name, size in (("penalty", penalty), ("tol", tol), ("time_limit", time_limit)):
+        check_size(name, size)
+    run.tol = run.tol if tol is None else tol
+    run.max_iter = max_iter or math.inf
+    run.time_limit = math.inf if time_limit is None else time_limit
+
+    form = form_of(data)
+    observations = form.read(data)
+    entries = Entries.merged(observations)
+    check_rank(rank, entries.shape)
+    weights = observations.weights
+    repeats = (len(observations) if weights is None else np.count_nonzero(weights)) - len(entries)
+
+    with open_pool(threads) as pool:
+        scaling = Scaling.of(entries)
+        request = Request(
+            rank=None if rank is None else int(rank),
+            solver=solver,
+            init=_start(init, entries.shape, scaling),
+            restarts=restarts,
+            penalty=None if penalty is None else penalty / scaling.penalty,
+        )
+        scaled = Backend(scaling.scale(entries), pool)
+        solution = solve(scaled, request, run)
+        rank = request.rank or solution.factors.rank
+        unused = Factors.zeros(entries.shape, rank - solution.factors.rank)
+        factors = solution.factors.balanced().plus(unused).times(scaling.value)
+        report = build_report(scaled, solution, rank, scaling, int(repeats), run)
+    return Fit(factors, report, entries, form)
+
+
+def _start(init: str | Fit, shape: tuple[int, int], scaling: Scaling) -> str | Factors:
+    if not isinstance(init, Fit):
+        check_choice("init", init, ("auto", *STARTS))
+        return init
+    if init.shape != shape:
+        raise RankfillError(f"init is a fit of shape {init.shape}, but the data has shape {shape}")
+    return init.factors.times(1 / scaling.value)
