@@ -1,10 +1,12 @@
 """The `rankfill` command. Its commands import NumPy only when run, so that help is quick."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from rankfill.cli.fill import fill
+from rankfill.cli import commands
 from rankfill.core.errors import RankfillError
 
 _INTERRUPTED = 130
@@ -34,4 +36,5 @@ def main() -> None:
     """Fill in the missing entries of a matrix."""
 
 
-main.add_command(fill)
+for _module in iter_modules(commands.__path__):
+    main.add_command(getattr(import_module(f"{commands.__name__}.{_module.name}"), _module.name))

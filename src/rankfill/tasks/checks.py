@@ -31,7 +31,8 @@ def check_rank(rank: Any, shape: tuple[int, int]) -> None:
     check_count("rank", rank, 1)
     if rank is not None and rank > min(shape):
         raise RankfillError(
-            f"rank {rank} is too high: a {shape[0]} x {shape[1]} matrix has rank {min(shape)} at most"
+            f"rank {rank} is too high: the limit for a {shape[0]} x {shape[1]} matrix is "
+            f"{min(shape)}"
         )
 
 

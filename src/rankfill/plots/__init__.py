@@ -1,0 +1,1 @@
+"""Pictures, drawn without a screen. Matplotlib is slow to load, so import these late."""
