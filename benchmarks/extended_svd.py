@@ -11,7 +11,7 @@ import numpy as np
 from rankfill.paper.extended_svd import extended_svd
 
 SIZES = (10, 14, 20, 28, 40, 50, 64)
-SHARES = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.98, 1.0)
+SHARES = (0.1, 0.35, 0.5, 0.7, 0.9, 0.98, 1.0)
 REQUIRED = ("reconstruction", "v_orthonormal", "terms_orthonormal")
 
 
@@ -44,16 +44,25 @@ def column_defect(data):
 
 
 def growth(rng):
-    print("\n| n, at p = 0.5 | Median seconds of 3 | Worst of the three defects |\n|---|---|---|")
+    """One share on each side of 1/2, since only the lower one can reach all four properties."""
+    print("\n| n | Seconds at p = 0.3 | At p = 0.7 | Worst of three defects |\n|---|---|---|---|")
     medians = []
     for size in SIZES:
-        seconds, worst, _, _ = trials(size, 0.5, 3, rng)
-        medians.append(np.median(seconds))
-        print(f"| {size} | {medians[-1]:.2f} | {worst.max():.0e} |", flush=True)
-    print()
-    for first in (0, 2, 4):
-        slope = np.polyfit(np.log(SIZES[first:]), np.log(medians[first:]), 1)[0]
-        print(f"From n = {SIZES[first]} to {SIZES[-1]}, time grows as n^{slope:.1f}")
+        runs = np.array([trials(size, p, 3, rng) for p in (0.3, 0.7)])
+        medians.append(np.median(runs[:, 0], axis=1))
+        low, high = medians[-1]
+        print(f"| {size} | {low:.2f} | {high:.2f} | {runs[:, 1].max():.0e} |", flush=True)
+    for first in (2, 4):
+        low, high = np.polyfit(np.log(SIZES[first:]), np.log(medians[first:]), 1)[0]
+        print(f"| Exponent, {SIZES[first]} to {SIZES[-1]} | {low:.1f} | {high:.1f} | |")
+
+
+def hard_case(rng):
+    seconds, worst, left, plain = trials(50, 0.95, 1, rng)[:, 0]
+    print(
+        f"\nn = 50, p = 0.95: {seconds:.1f} s, worst of three defects {worst:.0e}, "
+        f"UᵀU defect {left:.3g} ({plain:.3g} with V = I)"
+    )
 
 
 def by_share(size, count, rng):
@@ -82,6 +91,7 @@ def main():
     growth(rng)
     by_share(7, 20, rng)
     by_share(20, 10, rng)
+    hard_case(rng)
 
 
 if __name__ == "__main__":

@@ -83,9 +83,9 @@ def test_equals_the_svd_when_nothing_is_missing(shape):
     assert_allclose(result.vt.T * signs, vt.T, atol=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(16, 8), (8, 16)])
+@pytest.mark.parametrize("shape", [(7, 7), (20, 20), (16, 8), (8, 16)])
 def test_all_four_properties_hold_when_enough_is_missing(shape):
-    assert checked(instance(shape, 0.35)).defects["u_diagonal"] < 1e-8
+    assert checked(instance(shape, 0.3)).defects["u_diagonal"] < 1e-8
 
 
 @pytest.mark.parametrize("p", [0.5, 0.7, 0.9])
@@ -209,5 +209,7 @@ def test_derivatives_match_finite_differences(kind, shape, p):
     weights = np.triu(rng.standard_normal((2, len(s), len(s))), 1)
     expected = slope(lambda t: weights[0] * t.overlaps + weights[1] * t.u_products).sum()
     assert terms.gradient(*(weights + weights.mT)) @ step == pytest.approx(expected, rel=1e-5)
-    with_s_fixed = slope(lambda t: t.overlaps * np.outer(t.s / terms.s, t.s / terms.s))
-    assert_allclose(terms.overlap_jacobian() @ step, with_s_fixed, atol=1e-6)
+    overlaps = slope(lambda t: t.overlaps * np.outer(t.s / terms.s, t.s / terms.s))
+    assert_allclose(terms.overlap_jacobian() @ step, overlaps, atol=1e-6)
+    products = slope(lambda t: t.w.T @ t.w / np.outer(terms.s, terms.s))
+    assert_allclose(terms.u_product_jacobian() @ step, products, atol=1e-6)

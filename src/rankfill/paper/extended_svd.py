@@ -20,7 +20,8 @@ MAX_TERMS = 64
 MAX_CELLS = 10_000
 TOLERANCE = 5e-9  # Half the promised 1e-8, so that rounding cannot tip a result over.
 MAX_SEARCHES = 20
-MAX_SEARCHES_WITH_FALLBACK = 3
+FEW_SEARCHES = 3
+FEW_TERMS = 12
 
 
 class Defects(TypedDict):
@@ -125,10 +126,15 @@ def _best_found(matrix: Floats, observed: Flags) -> ExtendedSVD:
     found, attempts = [plain], MAX_SEARCHES
     if (fallback := column_by_column(matrix, observed)) is not None:
         found.append(_measured(fallback, matrix, observed))
-        attempts = MAX_SEARCHES_WITH_FALLBACK
-    for candidate in islice(searches(matrix, observed), attempts):
+        attempts = FEW_SEARCHES
+    # Where attempts are cheap and there are unknowns enough, a few more often win all four.
+    n_terms = min(matrix.shape)
+    hopeful = n_terms <= FEW_TERMS and (~observed).sum() >= n_terms * (n_terms - 1) / 2
+    for count, candidate in enumerate(islice(searches(matrix, observed), attempts), start=1):
         found.append(_measured(candidate, matrix, observed))
-        if _shortfall(found[-1].defects) == TOLERANCE:
+        exact = [each for each in found[-count:] if _shortfall(each.defects) == TOLERANCE]
+        retry = hopeful and count < FEW_SEARCHES
+        if any(not retry or each.defects["u_diagonal"] < TOLERANCE for each in exact):
             break
     return min(found, key=lambda each: (_shortfall(each.defects), each.defects["u_diagonal"]))
 

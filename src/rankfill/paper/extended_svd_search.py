@@ -16,6 +16,8 @@ PENALTIES = np.geomspace(1.0, 500.0, 50)
 MAX_ROUNDS = 160
 MEMORY = 8
 MAX_NEWTON_STEPS = 100
+MAX_STEPS_FOR_ALL_FOUR = 20
+WITHIN_REACH = 0.5
 LONGEST_NEWTON_STEP = 0.3
 MAX_RETREATS = 16
 NEGLIGIBLE = 1e-11
@@ -43,34 +45,50 @@ def diagonalise(terms: Terms) -> Terms:
 
 
 def remove_overlaps(terms: Terms) -> Terms:
-    """Bring the overlaps to 0 by least-norm Newton steps, each O(n⁶).
+    """Bring the overlaps to 0, and the off-diagonal part of UᵀU too where that is within reach."""
+    enough_unknowns = len(terms.pattern.missing[0]) >= len(terms.pattern.pairs[0])
+    if enough_unknowns and np.linalg.norm(terms.u_products) < WITHIN_REACH:
+        solved, size = _newton(terms, with_u=True, max_steps=MAX_STEPS_FOR_ALL_FOUR)
+        if size <= NEGLIGIBLE:
+            return solved
+    return _newton(terms, with_u=False, max_steps=MAX_NEWTON_STEPS)[0]
 
-    A step may raise the overlaps: insisting on descent gets caught in minima as low as 1e-7.
+
+def _newton(terms: Terms, with_u: bool, max_steps: int) -> tuple[Terms, float]:
+    """The closest terms met by least-norm Newton steps, each O(n⁶), and their residual's norm.
+
+    A step may raise the residual: insisting on descent gets caught in minima as low as 1e-7.
     """
+    pairs = terms.pattern.pairs
     closest, least = terms, np.inf
-    for _ in range(MAX_NEWTON_STEPS):
-        size = float(np.linalg.norm(terms.overlaps))
+    for _ in range(max_steps):
+        residual = terms.overlaps[pairs]
+        if with_u:
+            residual = np.concatenate([residual, terms.u_products[pairs]])
+        size = float(np.linalg.norm(residual))
         if size < least:
             closest, least = terms, size
         if not size > NEGLIGIBLE:
             break
         try:
-            terms = _newton_step(terms)
+            jacobian = terms.overlap_jacobian()
+            if with_u:
+                jacobian = np.vstack([jacobian, terms.u_product_jacobian()])
+            terms = _newton_step(terms, residual, jacobian)
         except np.linalg.LinAlgError:
             break
-    return closest
+    return closest, least
 
 
-def _newton_step(terms: Terms) -> Terms:
-    overlaps, units = terms.overlaps[terms.pattern.pairs], terms.step_units()
-    jacobian = terms.overlap_jacobian()
+def _newton_step(terms: Terms, residual: Floats, jacobian: Floats) -> Terms:
+    units = terms.step_units()
     jacobian *= units
     normal = jacobian @ jacobian.T
     # With few entries missing the Jacobian is singular at the answer, hence the damping.
-    damping = 0.1 * (overlaps @ overlaps) + 1e-14 * normal.diagonal().max()
+    damping = 0.1 * (residual @ residual) + 1e-14 * normal.diagonal().max()
     normal[np.diag_indices_from(normal)] += damping
     factor = cho_factor(normal.T, overwrite_a=True, check_finite=False)
-    step = -cho_solve(factor, overlaps, check_finite=False) @ jacobian
+    step = -cho_solve(factor, residual, check_finite=False) @ jacobian
     return terms.moved(units * step / max(1.0, float(np.linalg.norm(step)) / LONGEST_NEWTON_STEP))
 
 

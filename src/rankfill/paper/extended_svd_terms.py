@@ -94,10 +94,19 @@ class Terms:
 
     def overlap_jacobian(self) -> Floats:
         """One row for each pair's overlap, with Σ held fixed: exact where the overlaps are 0."""
-        pattern, u, v = self.pattern, self.u, self.v
-        (first, second), (rows, cols) = pattern.pairs, pattern.missing
-        row_sums = pattern.mask @ (v[:, first] * v[:, second])
-        col_sums = pattern.mask.T @ (u[:, first] * u[:, second])
+        mask, (first, second), u, v = self.pattern.mask, self.pattern.pairs, self.u, self.v
+        return self._jacobian(
+            mask @ (v[:, first] * v[:, second]), mask.T @ (u[:, first] * u[:, second])
+        )
+
+    def u_product_jacobian(self) -> Floats:
+        """The same for each pair's entry of UᵀU."""
+        return self._jacobian(1.0, 0.0)
+
+    def _jacobian(self, row_sums: Floats | float, col_sums: Floats | float) -> Floats:
+        """Of a quantity whose derivative by one term's u, or v, is the other's times these sums."""
+        (first, second), (rows, cols) = self.pattern.pairs, self.pattern.missing
+        u, v = self.u, self.v
         by_turn = np.zeros((len(first), len(self.s), len(self.s)))
         by_fill = np.zeros((len(rows), len(first)))
         for term, other in ((first, second), (second, first)):
