@@ -14,11 +14,18 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `rankfill --help` does not wait for Numba.
 _HOMES = {
     "Fit": "tasks.fit",
+    "Imputer": "tasks.imputer",
     "Observations": "core.observations",
     "RankfillError": "core.errors",
+    "Recommender": "tasks.ratings.recommender",
     "Report": "core.report",
+    "check_start": "paper.check_start",
     "complete": "tasks.complete",
+    "diagnose": "tasks.diagnosis.diagnose",
     "extended_svd": "paper.extended_svd",
+    "load": "files.models",
+    "locate": "tasks.positioning.locate",
+    "save": "files.models",
 }
 
 __all__ = list(_HOMES)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rankfill.backends.pool import Pool
 from rankfill.core.arrays import Floats, Indices
@@ -57,7 +58,7 @@ class Messages:
         """Multiply one side's cavities by a square matrix, a block at a time to spare memory."""
         for first in range(0, len(self.vectors[side]), 4096):
             block = self.vectors[side][first : first + 4096, : len(matrix)]
-            block[:] = block @ matrix
+            block[:] = block @ matrix.astype(block.dtype)
 
 
 class Backend:
@@ -88,9 +89,7 @@ class Backend:
         """Fit each node of one side to the `other` side's factor, by least squares."""
         view, rank = self.entries.sides[side], other.shape[1]
         factor = padded_zeros(self.entries.shape[side], rank)
-        covariances = _NO_MATRICES
-        if keep_covariances:
-            covariances = padded_zeros(len(factor) * rank, rank).reshape(len(factor), rank, -1)
+        covariances = _matrices(len(factor), rank) if keep_covariances else _NO_MATRICES
         inbox = sweep.Inbox(
             view.starts, view.values, view.weights, view.others, padded(other), _NO_NUMBERS, 1.0
         )
@@ -120,12 +119,12 @@ class Backend:
         heard = entries.values[used], entries.weights[used], sources[used], stacked
         inbox = sweep.Inbox(starts, *heard, _NO_NUMBERS, 1.0)
         outbox = sweep.Outbox(stacked, _NO_MATRICES, _NO_VECTORS, _NO_NUMBERS, 0.0, False)
-        packed = [_pack(prior) for prior in priors]
+        packed = [pack_prior(prior) for prior in priors]
         scratch = padded_zeros(sweep.scratch_rows(stacked.shape[1]), factors.rank)
         sides = np.where(turns[order] > 0, order >= n_rows, -1)
         cuts = np.flatnonzero(np.diff(sides, prepend=-1, append=-1)).tolist()
         for first, last in pairwise(cuts):
-            arguments = inbox, packed[sides[first]], outbox, _NO_NUMBERS, _NO_VECTORS, scratch
+            arguments = inbox, *packed[sides[first]], outbox, _NO_NUMBERS, _NO_VECTORS, scratch
             sweep.sweep_nodes(first, last, *arguments)
         solved = stacked[places, : factors.rank]
         return Factors(solved[:n_rows], solved[n_rows:])
@@ -143,20 +142,27 @@ class Backend:
         odds = variances * view.weights
         return odds if side == ROWS else odds.take(self.entries.sides[ROWS].twins)
 
-    def first_messages(self, factors: Factors, variance: float) -> Messages:
-        """Messages that carry whole factors, all with one variance."""
+    def first_messages(
+        self, factors: Factors, variance: float, dtype: DTypeLike = np.float64
+    ) -> Messages:
+        """Messages that carry whole factors, all with one variance, stored as `dtype`."""
         messages = Messages([], [np.full(len(self.entries), variance) for _ in factors])
         for view, factor in zip(self.entries.sides, factors, strict=True):
             nodes = np.repeat(np.arange(len(factor)), view.degrees)
-            vectors = padded_zeros(len(nodes), factors.rank)
-            messages.vectors.append(padded(factor).take(nodes, 0, vectors, "clip"))
+            vectors = padded_zeros(len(nodes), factors.rank, dtype)
+            messages.vectors.append(padded(factor).astype(dtype).take(nodes, 0, vectors, "clip"))
         return messages
 
     def pass_messages(
-        self, side: int, messages: Messages, prior: Prior, noise: float, damping: float
+        self,
+        side: int,
+        messages: Messages,
+        prior: Prior,
+        noise: float,
+        damping: float,
     ) -> Beliefs:
         """Let one side hear the other's messages, and replace its own."""
-        view, rank = self.entries.sides[side], len(prior.mean)
+        view, rank = self.entries.sides[side], len(prior.precision)
         factor = padded_zeros(self.entries.shape[side], rank)
         heard = messages.vectors[1 - side], messages.variances[1 - side]
         inbox = sweep.Inbox(view.starts, view.values, view.weights, view.twins, *heard, noise)
@@ -171,9 +177,18 @@ class Backend:
             sums[sweep.SURPRISE] / sums[sweep.CONFIDENCE],
         )
 
+    def leave_one_out(self, messages: Messages) -> tuple[Floats, Floats, Floats]:
+        """Each entry's residual without it, and the variance that its row and its column add."""
+        twins, predictions = self.entries.sides[ROWS].twins, np.empty(len(self.entries))
+        places = np.arange(len(twins), dtype=np.int32)
+        left, right = messages.vectors
+        products.sample(0, len(twins), places, twins, left, right, predictions)
+        by_row, by_col = messages.variances
+        return self.entries.values - predictions, by_row, by_col.take(twins)
+
     def sample(self, factors: Factors) -> Floats:
         """The matrix at the observed entries."""
-        return sample(factors, self.entries.rows, self.entries.cols, self._pool)
+        return _sample(factors, self.entries.rows, self.entries.cols, self._pool)
 
     def residuals(self, factors: Factors) -> Floats:
         """The observed values less the matrix."""
@@ -218,8 +233,8 @@ class Backend:
     def _sweep(
         self, side: int, inbox: sweep.Inbox, prior: Prior, outbox: sweep.Outbox
     ) -> tuple[Floats, Floats]:
-        rank, width = len(prior.mean), outbox.factors.shape[1]
-        packed = _pack(prior)
+        rank, width = len(prior.precision), outbox.factors.shape[1]
+        packed = pack_prior(prior)
         cuts = self._cut(side, width * width // 16 + 2, 4 * rank * rank)
         sums = np.zeros((len(cuts) - 1, sweep.N_SUMS))
         covariances = np.zeros((len(sums), rank, width))
@@ -227,7 +242,7 @@ class Backend:
         def work(blocks: Iterator[int]) -> None:
             scratch = padded_zeros(sweep.scratch_rows(width), width)
             for k in blocks:
-                arguments = inbox, packed, outbox, sums[k], covariances[k], scratch
+                arguments = inbox, *packed, outbox, sums[k], covariances[k], scratch
                 sweep.sweep_nodes(cuts[k], cuts[k + 1], *arguments)
 
         self._pool.share(len(sums), work)
@@ -249,22 +264,31 @@ class Backend:
         return self._cuts[key]
 
 
-def sample(factors: Factors, rows: Indices, cols: Indices, pool: Pool | None = None) -> Floats:
-    """A matrix at validated int32 positions, in O(n_entries * rank)."""
+def predict(factors: Factors, rows: Indices, cols: Indices) -> Floats:
+    """A matrix at validated positions, in O(n_entries * rank). Position -1 is the last."""
+    if len(rows) < len(factors.left) + len(factors.right):
+        return np.einsum("er,er->e", factors.left[rows], factors.right[cols])
+    rows, cols = rows % len(factors.left), cols % len(factors.right)
+    return _sample(factors, rows.astype(np.int32), cols.astype(np.int32), Pool())
+
+
+def _sample(factors: Factors, rows: Indices, cols: Indices, pool: Pool) -> Floats:
     out = np.zeros(len(rows))
     if factors.rank:
         n_blocks = _count_blocks(len(rows) * -(-factors.rank // LANES))
         cuts = [len(rows) * k // n_blocks for k in range(n_blocks + 1)]
         arguments = rows, cols, padded(factors.left), padded(factors.right), out
-        _run_blocks(pool or Pool(), cuts, products.sample, arguments)
+        _run_blocks(pool, cuts, products.sample, arguments)
     return out
 
 
-def _pack(prior: Prior) -> Floats:
-    rank = len(prior.mean)
-    packed = padded_zeros(rank + 1, rank)
-    packed[:rank, :rank], packed[rank, :rank] = prior.precision, prior.precision @ prior.mean
-    return packed
+def _matrices(count: int, rank: int) -> Floats:
+    rows = padded_zeros(count * rank, rank)
+    return rows.reshape(count, rank, rows.shape[1])
+
+
+def pack_prior(prior: Prior) -> tuple[Floats, Floats]:
+    return padded(prior.precision), padded(np.atleast_2d(prior.mean) @ prior.precision)
 
 
 def _count_blocks(work: int) -> int:

@@ -69,6 +69,19 @@ class Entries:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        # Leave the cached index behind.
+        return type(self), (self.rows, self.cols, self.values, self.weights, self.shape)
+
+    def check_whole(self) -> None:
+        """Refuse arrays that break this class's promises, as in a damaged file."""
+        Observations(self.rows, self.cols, self.values, self.shape, self.weights)
+        if (np.diff(self.rows.astype(np.int64) << 32 | self.cols) <= 0).any():
+            raise ValueError("the entries are out of order")
+
+    def nodes(self, side: int) -> Indices:
+        return self.cols if side == COLS else self.rows
+
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         """The view from the rows and the view from the columns."""
@@ -112,6 +125,17 @@ class Entries:
         ranks = range(1, min(self.occupied_shape) + 1)
         return bisect_left(ranks, True, key=lambda rank: self.spare(rank) < 0)
 
+    def revised(self, change: "Entries") -> Self:
+        """With a change's entries in place of those at their positions; weight 0 removes one."""
+        rows, cols = np.append(change.rows, self.rows), np.append(change.cols, self.cols)
+        _, firsts = np.unique(rows.astype(np.int64) << 32 | cols, return_index=True)
+        values, weights = (
+            np.append(change.values, self.values),
+            np.append(change.weights, self.weights),
+        )
+        kept = firsts[weights[firsts] > 0]
+        return type(self)(rows[kept], cols[kept], values[kept], weights[kept], change.shape)
+
     def with_values(self, values: Floats) -> Self:
         return self._with(values, self.weights)
 
@@ -122,7 +146,15 @@ class Entries:
         return self._with(self.values, np.ones(len(self)) if weights is None else weights)
 
     def _with(self, values: Floats, weights: Floats) -> Self:
-        return type(self)(self.rows, self.cols, values, weights, self.shape)
+        changed = type(self)(self.rows, self.cols, values, weights, self.shape)
+        by_row, by_col = self.sides
+        if values is not self.values:
+            by_col = by_col._replace(values=values.take(by_col.twins))
+        if weights is not self.weights:
+            by_col = by_col._replace(weights=weights.take(by_col.twins))
+        # The index is the same, so fill the cache instead of sorting again.
+        vars(changed)["sides"] = by_row._replace(values=values, weights=weights), by_col
+        return changed
 
     def select(self, kept: Flags) -> Self:
         """Some of the entries, in a matrix of the same shape."""

@@ -11,6 +11,7 @@ _LEAST_SPREAD, _LEAST_SIZE = 1e-13, 1e-15
 
 class Prior(NamedTuple):
     mean: Floats
+    """Of shape (rank,), or (n_nodes, rank) if each node has its own."""
     precision: Floats
 
     @classmethod

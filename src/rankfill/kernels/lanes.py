@@ -2,7 +2,8 @@
 
 LLVM does not vectorise loops as short as a rank. These few operations say it outright, and
 LLVM maps them to whatever vector registers the processor has. Arrays that they touch are
-two-dimensional, with rows padded by zeros to a multiple of `LANES`. Nothing checks bounds.
+two-dimensional, with rows padded by zeros to a multiple of `LANES`. They may be stored in single
+precision; arithmetic is in double. Nothing checks bounds.
 """
 
 import operator
@@ -13,20 +14,22 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from rankfill.kernels.jit import FAST_MATH
 
 LANES = 8
+_CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
-def padded_zeros(n_rows: int, n_cols: int) -> NDArray[np.float64]:
+def padded_zeros(n_rows: int, n_cols: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Zeros with rows widened to whole lanes, each starting on a cache line."""
     width = -(-n_cols // LANES) * LANES
-    memory = np.zeros(n_rows * width + LANES)
-    offset = -memory.ctypes.data // memory.itemsize % LANES
+    memory = np.zeros(n_rows * width + _CACHE_LINE // 4, dtype)
+    offset = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[offset : offset + n_rows * width].reshape(n_rows, width)
 
 
@@ -64,7 +67,9 @@ def load(_: Any, array: Any, row: Any, col: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=8, typ=_VECTOR)
+        kind = _VECTOR if array.dtype == types.float64 else _SINGLES
+        stored = builder.load(builder.bitcast(address, kind.as_pointer()), align=4, typ=kind)
+        return builder.fpext(stored, _VECTOR)
 
     return _lanes(array, types.intp, types.intp), emit
 
@@ -75,9 +80,27 @@ def store(_: Any, array: Any, row: Any, col: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        builder.store(arguments[3], builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        kind = _VECTOR if array.dtype == types.float64 else _SINGLES
+        stored = builder.fptrunc(arguments[3], kind)
+        builder.store(stored, builder.bitcast(address, kind.as_pointer()), align=4)
 
     return types.void(array, types.intp, types.intp, _lanes), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, row: Any, col: Any) -> Any:
+    """Start fetching ``array[row, col]`` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[ir.IntType(32)] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, every_level, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        builder.call(fetch, [address, read, every_level, data])
+
+    return types.void(array, types.intp, types.intp), emit
 
 
 @_intrinsic

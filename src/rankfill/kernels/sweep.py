@@ -23,12 +23,13 @@ from rankfill.kernels.dense import (
     substitute,
 )
 from rankfill.kernels.jit import inner, kernel
-from rankfill.kernels.lanes import LANES, load, repeat, store
+from rankfill.kernels.lanes import LANES, load, prefetch, repeat, store
 
 # Indices are made unsigned throughout, which spares Numba a check for negative ones.
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 48
+_AHEAD = 24
 # What is summed over a block's entries. With weight w, residual r, and leave-one-out residual e
 # of predicted variance t, these are Σ wr², Σ we², Σ (log wt + e²/t), Σ e²/(wt²), Σ 1/(wt).
 N_SUMS = 5
@@ -91,7 +92,9 @@ def accumulate(
         for k in range(count):
             entry = np.uint32(first + k)
             source, precision = inbox.sources[entry], repeat(_precision(inbox, entry))
+            later = inbox.sources[min(first + k + _AHEAD, len(inbox.sources) - 1)]
             for col in range(0, rank, LANES):
+                prefetch(inbox.vectors, later, col)
                 lanes = load(inbox.vectors, source, col)
                 store(gathered, k, col, lanes)
                 store(scaled, k, col, precision * lanes)
@@ -175,6 +178,7 @@ def sweep_nodes(
     last: int,
     inbox: Inbox,
     prior: Floats,
+    pulls: Floats,
     outbox: Outbox,
     sums: Floats,
     covariance_sum: Floats,
@@ -182,10 +186,10 @@ def sweep_nodes(
 ) -> None:
     """Update the nodes from `first` up to `last`, in O(rank²) an entry and O(rank³) a node.
 
-    `prior` is Λ with Λμ as one more row. `sums` is added to, and so is `covariance_sum` if
-    cavities are asked for.
+    `prior` is Λ. `pulls` is Λμ, as one row for all nodes or one for each. `sums` is added to,
+    and so is `covariance_sum` if cavities are asked for.
     """
-    rank, width = len(prior) - 1, prior.shape[1]
+    rank, width = prior.shape
     gathered, scaled, squares = scratch[:CHUNK], scratch[CHUNK:], scratch[2 * CHUNK :]
     gram, unit, covariance = squares[:width], squares[width:], squares[2 * width : 3 * width]
     lower, vector = squares[3 * width :], squares[4 * width :]
@@ -195,7 +199,7 @@ def sweep_nodes(
         clear(gram, width)
         for row in range(rank):
             copy_row(gram, row, 1.0, prior, row)
-        copy_row(vector, 0, 1.0, prior, rank)
+        copy_row(vector, 0, 1.0, pulls, min(node, len(pulls) - 1))
         accumulate(inbox, node, rank, gram, vector, gathered, scaled)
         factorise(gram, rank, unit, inverse_pivots)
         substitute(unit, inverse_pivots, rank, vector)

@@ -1,5 +1,7 @@
 """Gaussian belief propagation on the graph of observed entries, learning noise and priors."""
 
+from typing import Any
+
 import numpy as np
 
 from rankfill.backends.threads import Backend
@@ -13,7 +15,7 @@ from rankfill.solvers.objective import assess
 _FASTEST_COOLING, _FASTEST_WARMING = 0.4, 1.5
 _LEAST_NOISE = 1e-20
 _SWEEPS_BEFORE_LEARNING = 3
-_SWEEPS_BETWEEN_ALIGNMENTS = 4
+_SWEEPS_BETWEEN_ADJUSTMENTS = 4
 
 
 class MessagePassing:
@@ -24,68 +26,60 @@ class MessagePassing:
     priors shrink unneeded directions away.
     A step costs O(n_entries * rank² + (m + n) * rank³).
 
-    Parameters
-    ----------
-    noise, variance
-        First guesses at the noise variance, and at the start's variance along an entry.
-    learn_priors
-        If not, factors keep a round prior, which holds every direction open.
+    `noise` and `variance` are first guesses at the noise variance, and at the start's variance
+    along an entry.
     """
 
     name = "message-passing"
+    _storage: type[np.floating[Any]] = np.float64
 
     def __init__(
-        self,
-        backend: Backend,
-        start: Factors,
-        noise: float,
-        variance: float,
-        *,
-        damping: float = 0.15,
-        learn_priors: bool = True,
+        self, backend: Backend, start: Factors, noise: float, variance: float, damping: float = 0.15
     ) -> None:
-        self._backend = backend
-        self._noise = max(noise, _LEAST_NOISE)
+        self.backend = backend
+        self.noise = max(noise, _LEAST_NOISE)
+        self.messages = backend.first_messages(start, variance, self._storage)
+        self.priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
         self._damping = damping
-        self._learn_priors = learn_priors
-        self._messages = backend.first_messages(start, variance)
         self._factors = list(start)
         self._covariances = [np.zeros((start.rank, start.rank))] * 2
         self._sweeps = 0
-        self._priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
 
     def step(self) -> Iterate:
         self._sweeps += 1
-        learning = self._learn_priors and self._sweeps > _SWEEPS_BEFORE_LEARNING
-        if learning and self._sweeps % _SWEEPS_BETWEEN_ALIGNMENTS == 0:
-            self._align()
+        learning = self._sweeps > _SWEEPS_BEFORE_LEARNING
+        if learning and self._sweeps % _SWEEPS_BETWEEN_ADJUSTMENTS == 0:
+            self._adjust()
         for side in (ROWS, COLS):
             if learning:
-                self._priors[side] = Prior.learned(self._factors[side], self._covariances[side])
-            beliefs = self._backend.pass_messages(
-                side, self._messages, self._priors[side], self._noise, self._damping
+                self.priors[side] = self._learn_prior(side)
+            beliefs = self.backend.pass_messages(
+                side, self.messages, self.priors[side], self.noise, self._damping
             )
             self._factors[side], self._covariances[side] = beliefs.factor, beliefs.covariance
         change = min(max(beliefs.surprise, _FASTEST_COOLING), _FASTEST_WARMING)
-        self._noise = max(self._noise * change, _LEAST_NOISE)
-        return assess(self._backend, Factors(*self._factors), 0.0)._replace(
-            score=beliefs.perplexity, noise=self._noise, held_out=beliefs.held_out
+        self.noise = max(self.noise * change, _LEAST_NOISE)
+        return assess(self.backend, Factors(*self._factors), 0.0)._replace(
+            score=beliefs.perplexity, noise=self.noise, held_out=beliefs.held_out
         )
 
-    def _align(self) -> None:
+    def _learn_prior(self, side: int) -> Prior:
+        return Prior.learned(self._factors[side], self._covariances[side])
+
+    def _adjust(self) -> None:
         """Whiten one side and make the other's directions uncorrelated; the matrix stays.
 
         With both priors learned nothing else holds the basis, and it drifts until rounding
         ruins the solves.
         """
-        white = self._backend.entries.shorter_side
+        white = self.backend.entries.shorter_side
         sizes, basis = np.linalg.eigh(self._moment(white))
         roots = np.sqrt(np.maximum(sizes, 1e-14 * sizes[-1]))
         stretch = basis * roots
         rotation = np.linalg.eigh(stretch.T @ self._moment(1 - white) @ stretch).eigenvectors
         for side, change in ((white, basis / roots), (1 - white, stretch)):
             change = change @ rotation[:, ::-1]
-            self._messages.transform(side, change)
+            self.messages.transform(side, change)
             self._factors[side] = self._factors[side] @ change
             self._covariances[side] = change.T @ self._covariances[side] @ change
 

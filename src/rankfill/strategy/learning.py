@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 from rankfill.backends.threads import Backend
+from rankfill.core.arrays import Floats
 from rankfill.core.factors import Factors
 from rankfill.solvers.loop import Iterate, Outcome, Patience, Run, iterate
 from rankfill.solvers.message_passing import MessagePassing
@@ -51,7 +50,7 @@ def learn_rank(
     rank = min(_next_rank(backend, 0) if start is None else start.rank, highest)
     outcome = learn(backend, rank, run, None if start is None else start.balanced(rank), enough)
     while rank < highest and outcome.reached.error > enough and not run.spent:
-        if _signal_to_noise(backend, outcome.reached)[-1] < _LIVELY:
+        if signal_to_noise(backend, outcome.reached)[-1] < _LIVELY:
             break
         rank = min(_next_rank(backend, rank), highest)
         start = _widened(backend, outcome.reached, rank, run)
@@ -90,7 +89,8 @@ def _next_rank(backend: Backend, rank: int) -> int:
     )
 
 
-def _signal_to_noise(backend: Backend, learned: Iterate) -> np.ndarray:
+def signal_to_noise(backend: Backend, learned: Iterate) -> Floats:
+    """Each direction's strength, over that of the weakest which could be told from noise."""
     entries = backend.entries
     weakest_detectable = math.sqrt(learned.noise / math.sqrt(len(entries) * entries.density))
     return learned.factors.strengths() / weakest_detectable
@@ -110,7 +110,7 @@ def _widened(backend: Backend, learned: Iterate, rank: int, run: Run) -> Factors
 
 def _pruned(backend: Backend, outcome: Outcome, run: Run) -> Outcome:
     """Drop dead directions, and weak ones behind a clear gap if they do not help."""
-    ratios = _signal_to_noise(backend, outcome.reached)
+    ratios = signal_to_noise(backend, outcome.reached)
     alive = max(int((ratios > _DEAD).sum()), 1)
     wide = outcome.reached._replace(factors=outcome.reached.factors.balanced(alive))
     gaps = [k for k in range(1, alive) if ratios[k] < min(_DOUBTFUL, ratios[k - 1] / _CLEAR_GAP)]

@@ -27,6 +27,8 @@ class Solution(NamedTuple):
     noise: float
     """As a variance."""
     penalty: float
+    note: str = ""
+    """What the report should say in place of its usual words for the status."""
 
     @classmethod
     def learned(cls, outcome: Outcome) -> Self:

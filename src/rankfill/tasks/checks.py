@@ -43,3 +43,8 @@ def generator(rng: Any) -> np.random.Generator:
         raise RankfillError(
             f"rng is {rng!r}; expected a seed of 0 or more, or a generator"
         ) from None
+
+
+def check_forgetting(value: Any) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) < 1):
+        raise RankfillError(f"forgetting is {value!r}; expected a share from 0 up to, but not, 1")

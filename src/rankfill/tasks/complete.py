@@ -47,7 +47,9 @@ def complete(
     rank
         None learns it from the data.
     solver
-        "auto", "message-passing", "riemannian", "als" or "gauss-newton".
+        "auto", "message-passing", "riemannian", "als", "gauss-newton" or "nuclear". For the
+        last, `rank` is only an upper limit, and the entries are met exactly unless `penalty`
+        is positive.
     init
         "auto", "rank-one", "spectral", "random", or an earlier fit of the same shape.
     restarts

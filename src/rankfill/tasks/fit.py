@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rankfill.backends.threads import sample
+from rankfill.backends.threads import predict
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
@@ -52,11 +52,7 @@ class Fit:
                 f"rows and cols must have the same length, got {at[0].shape} and {at[1].shape}"
             ) from None
         flat_rows, flat_cols = (np.broadcast_to(nodes, shape).flatten() for nodes in at)
-        factors = self.factors
-        if len(flat_rows) < sum(self.shape):  # Touch only the nodes that are asked about.
-            factors = Factors(factors.left[flat_rows], factors.right[flat_cols])
-            flat_rows = flat_cols = np.arange(len(flat_rows), dtype=np.int32)
-        return sample(factors, flat_rows, flat_cols).reshape(shape)[()]
+        return predict(self.factors, flat_rows, flat_cols).reshape(shape)[()]
 
     def to_dense(self) -> Floats:
         """The estimate in every cell, the observed ones included."""

@@ -35,13 +35,13 @@ def build_report(
     used = rank if too_few else factors.rank
     loose = undetermined(backend, used, run, factors if exact else None)
     rows, cols = (np.flatnonzero(flags) for flags in loose)
-    status = solution.status
+    status, advice = solution.status, solution.note or _ADVICE[solution.status]
     if too_few or all(flags.all() for flags in loose):
         status, sentences = "underdetermined", [_shortage(entries, rank)]
-        if solution.status not in ("exact", "converged"):
-            sentences.append(_ADVICE[solution.status])
+        if solution.note or solution.status not in ("exact", "converged"):
+            sentences.append(advice)
     else:
-        sentences = [_ADVICE[status], *_caveats(entries, solution, len(rows), len(cols))]
+        sentences = [advice, *_caveats(entries, solution, len(rows), len(cols))]
     if solution.status == "exact" and factors.rank < rank:
         sentences.append(f"Rank {factors.rank} is enough to match the entries.")
     misfit = backend.squares(backend.residuals(factors)) / len(entries)

@@ -1,0 +1,121 @@
+"""Entries that can change, at a cost in proportion to the rows and columns touched."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rankfill.core.arrays import Floats, Indices
+from rankfill.core.entries import ROWS, Entries
+
+
+class Line(NamedTuple):
+    """One node's entries, sorted by their node on the other side."""
+
+    others: Indices
+    values: Floats
+    weights: Floats
+
+
+class Lines(NamedTuple):
+    """Several nodes' entries, one node after another."""
+
+    starts: Indices
+    others: Indices
+    values: Floats
+    weights: Floats
+
+    @classmethod
+    def joined(cls, lines: list[Line]) -> Self:
+        starts = np.cumsum([0, *(len(line.others) for line in lines)])
+        return cls(starts, *(np.concatenate(parts) for parts in zip(_EMPTY, *lines, strict=True)))
+
+    @property
+    def owners(self) -> Indices:
+        """Each entry's node, as its place among these nodes."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def split(self) -> Iterable[Line]:
+        for begin, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True):
+            # Copies, so that one surviving line does not keep a whole batch in memory.
+            yield Line(*(array[begin:end].copy() for array in self[1:]))
+
+    def with_added(self, owners: Indices, added: Line) -> tuple[Self, Indices]:
+        """These entries and some more, in sorted order; and where the added ones went."""
+        every_owner = np.concatenate([self.owners, owners])
+        others, values, weights = (
+            np.concatenate(pair) for pair in zip(self[1:], added, strict=True)
+        )
+        order = np.argsort(every_owner.astype(np.int64) << 32 | others, kind="stable")
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        starts = np.searchsorted(every_owner[order], np.arange(len(self.starts)))
+        merged = type(self)(starts, others[order], values[order], weights[order])
+        return merged, places[len(self.others) :]
+
+    def without(self, places: Indices) -> Self:
+        """These entries, less those at some ascending places."""
+        if len(places) == 0:
+            return self
+        starts = self.starts - np.searchsorted(places, self.starts)
+        return type(self)(starts, *(np.delete(array, places) for array in self[1:]))
+
+
+_EMPTY = Line(np.empty(0, np.int32), np.empty(0), np.empty(0))
+
+
+@dataclass
+class Store:
+    """A fixed base of entries, and whole replacement lines for the nodes that have changed."""
+
+    base: Entries
+    shape: tuple[int, int]
+    changed: tuple[dict[int, Line], dict[int, Line]] = field(default_factory=lambda: ({}, {}))
+
+    def line(self, side: int, node: int) -> Line:
+        """A node's entries. Nodes that the store has not met have none."""
+        if node in self.changed[side]:
+            return self.changed[side][node]
+        if not 0 <= node < self.base.shape[side]:
+            return _EMPTY
+        view = self.base.sides[side]
+        span = slice(view.starts[node], view.starts[node + 1])
+        return Line(view.others[span], view.values[span], view.weights[span])
+
+    def lines(self, side: int, nodes: Indices) -> Lines:
+        return Lines.joined([self.line(side, node) for node in nodes.tolist()])
+
+    def degrees(self, side: int, nodes: Indices) -> Indices:
+        """In O(size of the side)."""
+        every = np.zeros(self.shape[side] + 1, np.int64)
+        every[: self.base.shape[side]] = self.base.sides[side].degrees
+        for node, line in self.changed[side].items():
+            every[min(node, self.shape[side])] = len(line.others)
+        return every[nodes]
+
+    def put(self, side: int, nodes: Indices, lines: Lines, undo: ExitStack) -> None:
+        """Replace some nodes' entries. Closing `undo` takes the change back."""
+        changed, listed = self.changed[side], nodes.tolist()
+        undo.callback(changed.update, {node: self.line(side, node) for node in listed})
+        changed.update(zip(listed, lines.split(), strict=True))
+
+    def __getstate__(self) -> dict[str, object]:
+        # The base may still hold entries that have been removed. They must not be saved.
+        return {"base": self.entries(), "shape": self.shape, "changed": ({}, {})}
+
+    def entries(self) -> Entries:
+        """All the entries as they stand, in O(n_entries)."""
+        base, shape = self.base, self.shape
+        if not self.changed[ROWS] and shape == base.shape:
+            return base
+        nodes = np.fromiter(self.changed[ROWS], np.int32)
+        lines, kept = self.lines(ROWS, nodes), ~np.isin(base.rows, nodes)
+        rows = np.concatenate([base.rows[kept], nodes[lines.owners]])
+        order = np.argsort(rows, kind="stable")
+        cols, values, weights = (
+            np.concatenate([old[kept], new])[order]
+            for old, new in zip((base.cols, base.values, base.weights), lines[1:], strict=True)
+        )
+        return Entries(rows[order], cols, values, weights, shape)

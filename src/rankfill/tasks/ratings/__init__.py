@@ -1,0 +1,1 @@
+"""Ratings: the recommender and its parts."""

@@ -1,0 +1,153 @@
+"""Everything that a fitted recommender remembers, and how a change reaches it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rankfill.backends.threads import predict
+from rankfill.core.arrays import Floats, Indices
+from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.errors import RankfillError
+from rankfill.core.node_table import NodeTable
+from rankfill.core.store import Lines
+from rankfill.solvers.posterior import Posterior
+from rankfill.tasks.ratings.habits import Habits, as_features
+from rankfill.tasks.ratings.report import RatingsReport
+from rankfill.tasks.vocabulary import UNKNOWN, Vocabulary
+
+N_OFFSETS = 2
+"""The leading coordinates of a factor, which carry the user's and the item's offset."""
+
+
+class RatingScale(NamedTuple):
+    """Between the user's ratings and values of mean 0 and variance 1."""
+
+    mean: float
+    spread: float
+    lowest: float
+    highest: float
+
+    @classmethod
+    def of(cls, ratings: Entries) -> Self:
+        lowest, highest = float(ratings.values.min()), float(ratings.values.max())
+        if lowest == highest:
+            raise RankfillError(
+                f"every rating is {lowest:g}. This model learns from the differences between "
+                "ratings, and clicks or purchases alone have none; use a model for implicit "
+                "feedback"
+            )
+        size = max(-lowest, highest)
+        mean = np.average(ratings.values / size, weights=ratings.weights)
+        variance = np.average((ratings.values / size - mean) ** 2, weights=ratings.weights)
+        return cls(float(size * mean), float(size * variance**0.5), lowest, highest)
+
+    def inward(self, ratings: Floats) -> Floats:
+        return (ratings - self.mean) / self.spread
+
+    def outward(self, values: Floats) -> Floats:
+        return self.mean + self.spread * values
+
+    def clip(self, ratings: Floats) -> Floats:
+        return np.clip(ratings, self.lowest, self.highest)
+
+
+@dataclass
+class RatingsModel:
+    """Users are rows and items are columns. Positions may be UNKNOWN."""
+
+    vocabularies: list[Vocabulary]
+    scale: RatingScale
+    posterior: Posterior
+    habits: Habits
+    node_habits: list[NodeTable]
+    extras: list[NodeTable]
+    coefficients: list[Floats]
+    """For each side, from `as_features` to the prior mean."""
+    report: RatingsReport
+
+    def predict(self, users: Indices, items: Indices) -> Floats:
+        values = predict(self.posterior.factors(), users, items)
+        values[(users == UNKNOWN) & (items == UNKNOWN)] = 0.0
+        return self.scale.clip(self.scale.outward(values))
+
+    def after(
+        self,
+        change: Entries,
+        newcomers: Sequence[list[Hashable]],
+        forgetting: float,
+        erased_users: Indices | None,
+    ) -> tuple[Entries, list[Vocabulary], list[Floats]]:
+        """The ratings, ids and features that a change leaves, for a fit from scratch."""
+        held = self.posterior.remembered(forgetting)
+        ratings = replace(held, values=self.scale.clip(self.scale.outward(held.values)))
+        labels = [
+            [*old.labels, *new] for old, new in zip(self.vocabularies, newcomers, strict=True)
+        ]
+        kept = [np.array([label is not None for label in own]) for own in labels]
+        if erased_users is not None:
+            kept[ROWS][erased_users] = False
+        return (
+            ratings.revised(change).submatrix(*kept),
+            [
+                Vocabulary(list(compress(own, flags)))
+                for own, flags in zip(labels, kept, strict=True)
+            ],
+            [
+                table.take(np.flatnonzero(flags))
+                for table, flags in zip(self.extras, kept, strict=True)
+            ],
+        )
+
+    def habits_of(self, side: int, lines: Lines) -> Floats:
+        return self.habits.of(side, lines, self._growth(side))
+
+    def prior_means(self, side: int, nodes: Indices, lines: Lines) -> Floats:
+        habits, degrees = self.habits_of(side, lines), np.diff(lines.starts) / self._growth(side)
+        return as_features(habits, degrees, self.extras[side].take(nodes)) @ self.coefficients[side]
+
+    def prepare(
+        self, change: Entries, newcomers: Sequence[list[Hashable]], forgetting: float
+    ) -> Callable[[ExitStack], None]:
+        """Work out what a change in the user's units does. The function returned makes it so."""
+        given = change.values[change.weights > 0]
+        scale = self.scale._replace(
+            lowest=float(given.min(initial=self.scale.lowest)),
+            highest=float(given.max(initial=self.scale.highest)),
+        )
+        change = replace(change, values=scale.inward(change.values))
+        revisions = self.posterior.forgetful(forgetting).revise(change, self.prior_means)
+        habits = [self.habits_of(side, revisions[side].lines) for side in (ROWS, COLS)]
+
+        def commit(undo: ExitStack) -> None:
+            undo.callback(setattr, self, "scale", self.scale)
+            self.scale = scale
+            self.posterior.commit(change, revisions, forgetting, undo)
+            for side, vocabulary in enumerate(self.vocabularies):
+                self.node_habits[side].put(revisions[side].nodes, habits[side], undo)
+                undo.callback(vocabulary.truncate, len(vocabulary))
+                for label in newcomers[side]:
+                    vocabulary.rewrite(len(vocabulary), label)
+
+        return commit
+
+    def erase(self, side: int, nodes: Indices, undo: ExitStack) -> None:
+        """Wipe the ids of nodes whose entries are gone, and all that was learned about them."""
+        for table in (self.posterior.states[side], self.node_habits[side], self.extras[side]):
+            table.put(nodes, table.array[UNKNOWN], undo)
+        basis = self.habits.bases[side]
+        charted = nodes[nodes < len(basis)]
+        undo.callback(basis.__setitem__, charted, basis[charted])
+        basis[charted] = 0.0
+        vocabulary = self.vocabularies[side]
+        for node in nodes.tolist():
+            undo.callback(vocabulary.rewrite, node, vocabulary.labels[node])
+            vocabulary.rewrite(node, None)
+
+    def _growth(self, side: int) -> float:
+        """How a side's mean degree has grown since the last full fit."""
+        degree = max(self.posterior.count, 1) / self.posterior.store.shape[side]
+        return degree / self.habits.mean_degrees[side]
