@@ -11,16 +11,18 @@ from rankfill.solvers.gauss_newton import GaussNewton
 from rankfill.solvers.loop import Outcome, Patience, Run, Solver, iterate
 from rankfill.solvers.riemannian import Riemannian
 from rankfill.strategy.auto import automatic, pass_messages
+from rankfill.strategy.convex import least_nuclear_norm
 from rankfill.strategy.learning import learn
 from rankfill.strategy.least_squares import THOROUGH, fresh_starts, search
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.restarts import restart
 from rankfill.strategy.solution import Solution
-from rankfill.strategy.starts import STARTS, anneal, rank_one_start, resized, spectral_start
+from rankfill.strategy.starts import STARTS, anneal, refitted_start, resized, spectral_start
 
-_USUAL_RESTARTS = 3
-_BRIEF_STEPS = 100
+_MOST_RESTARTS = 12
+# In entries times rank: large problems get fewer restarts.
+_WORK_FOR_RESTARTS = 1_000_000
 
 
 class _Method(NamedTuple):
@@ -31,7 +33,7 @@ class _Method(NamedTuple):
 
 _METHODS = {
     "riemannian": _Method(
-        lambda backend, start, _, penalty: Riemannian(backend, start, penalty), rank_one_start, 5000
+        lambda backend, start, _, penalty: Riemannian(backend, start, penalty), refitted_start, 5000
     ),
     "als": _Method(
         lambda backend, start, _, penalty: Alternating(backend, start, penalty),
@@ -42,7 +44,7 @@ _METHODS = {
         GaussNewton, lambda backend, rank, run: anneal(backend, rank, run).reached.factors, 600
     ),
 }
-SOLVERS = ("auto", "message-passing", *_METHODS)
+SOLVERS = ("auto", "message-passing", *_METHODS, "nuclear")
 
 
 class Request(NamedTuple):
@@ -60,6 +62,8 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
     rank, penalty = request.rank, request.penalty
     if not backend.entries.values.any():
         return Solution("exact", Factors.zeros(backend.entries.shape, 1), 0.0, 0.0, penalty or 0.0)
+    if request.solver == "nuclear":  # Convex, so starts and restarts would change nothing.
+        return least_nuclear_norm(backend, rank, penalty or 0.0, run)
     if rank is None and isinstance(request.init, Factors):
         rank = request.init.rank
     learns = penalty is None and request.solver not in _METHODS
@@ -71,7 +75,7 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
         rank = rank or learned.factors.rank
     start = None if rank is None else _start(backend, rank, request.init, run.aside())
     if learns and request.solver == "auto":
-        return automatic(backend, rank, start, request.restarts or 0, run)
+        return automatic(backend, rank, start, _restarts(backend, rank, 0.0, request), run)
     if learns:
         return pass_messages(backend, rank, start, run)
     assert rank is not None
@@ -89,6 +93,16 @@ def _start(backend: Backend, rank: int, init: str | Factors, run: Run) -> Factor
     return None if init == "auto" else STARTS[init](backend, rank, run)
 
 
+def _restarts(backend: Backend, rank: int | None, penalty: float, request: Request) -> int:
+    """As many as were asked for; else some, where an exact fit could exist and be hard to find."""
+    if request.restarts is not None:
+        return request.restarts
+    entries = backend.entries
+    if rank is None or penalty or not 1 <= entries.oversampling(rank) < WELL_SAMPLED:
+        return 0
+    return min(_WORK_FOR_RESTARTS // (len(entries) * rank), _MOST_RESTARTS)
+
+
 def _run_method(
     backend: Backend, rank: int, penalty: float, start: Factors | None, request: Request, run: Run
 ) -> Solution:
@@ -98,14 +112,12 @@ def _run_method(
     patience = Patience(steps, window=10, gain=10 * run.tol)
 
     def descend(weighted: Backend, factors: Factors, briefly: bool) -> Outcome:
-        limits = patience._replace(steps=_BRIEF_STEPS) if briefly else patience
+        limits = patience._replace(window=20, gain=0.05) if briefly else patience
         return iterate(method.build(weighted, factors, run, penalty), run, limits)
 
-    outcome = descend(backend, start or method.usual_start(backend, rank, run.aside()), False)
-    restarts = request.restarts
-    if restarts is None:
-        scarce = 1 <= backend.entries.oversampling(rank) < WELL_SAMPLED
-        restarts = _USUAL_RESTARTS if scarce and not penalty else 0
+    restarts = _restarts(backend, rank, penalty, request)
+    start = start or method.usual_start(backend, rank, run.aside())
+    outcome = descend(backend, start, briefly=restarts > 0)
     outcome = restart(backend, outcome, descend, restarts, run)
     factors, peeling = outcome.reached.factors, Peeling(backend, rank)
     if penalty or not peeling.has_spare:
@@ -127,7 +139,8 @@ def _minimise(
         starts = chain([] if start is None else [start], fresh_starts(part, rank, run))
     else:
         starts = chain([learn(part, rank, run, start).reached.factors])
-    outcome = search(part, starts, run, THOROUGH, penalty, request.restarts or 0)
+    restarts = _restarts(part, rank, penalty, request)
+    outcome = search(part, starts, run, THOROUGH, penalty, restarts)
     solution = Solution.least_squares(part, outcome.status, outcome.reached.factors, penalty)
     if peeled:
         return solution._replace(factors=peeling.extend(solution.factors, shrink=False))

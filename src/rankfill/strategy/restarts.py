@@ -1,38 +1,43 @@
-"""The paper's random norms: reweighting moves local minima, while an exact fit stays put."""
+"""Restarts through random norms, in the form that did best in benchmarks/random_norms.py."""
 
 from collections.abc import Callable
 
-import numpy as np
-
 from rankfill.backends.threads import Backend
-from rankfill.core.entries import Entries
 from rankfill.core.factors import Factors
 from rankfill.solvers.loop import Outcome, Run
-
-_SPREAD = 2.0
+from rankfill.strategy.starts import random_norm_start
 
 Descent = Callable[[Backend, Factors, bool], Outcome]
-"""Runs a solver from a start; only briefly, if the flag is set."""
-
-
-def random_norm(entries: Entries, rng: np.random.Generator, spread: float = _SPREAD) -> Entries:
-    """The same entries, with each weight multiplied by a log-normal Ψ."""
-    weights = entries.weights * rng.lognormal(0.0, spread, len(entries))
-    return entries.with_weights(weights / weights.mean())
+"""Runs a solver from a start; if the flag is set, only for as long as it gains quickly."""
 
 
 def restart(backend: Backend, outcome: Outcome, descend: Descent, count: int, run: Run) -> Outcome:
-    """Up to `count` times, descend under a random norm and then under the user's own."""
+    """Up to `count` times, start afresh under random norms and descend under the user's own.
+
+    Going on from a failed fit seldom helps, under any norm: most have run away into a valley.
+    """
+    if count == 0:
+        return outcome
+    best = outcome
     for _ in range(count):
-        if outcome.status == "exact" or run.spent:
+        if best.status == "exact" or run.spent:
             break
-        moved = descend(
-            backend.on(random_norm(backend.entries, run.rng)), outcome.reached.factors, True
-        )
+        start = random_norm_start(backend, outcome.reached.factors.rank, run)
+        if not run.spent:
+            best = better(best, descend(backend, start, True))
+
+    def finished(brief: Outcome) -> Outcome:
         if run.spent:
-            break
-        outcome = better(outcome, descend(backend, moved.reached.factors, False))
-    return outcome
+            return brief._replace(status=run.spent)
+        return descend(backend, brief.reached.factors, False)
+
+    if best.status in ("exact", "diverged"):
+        return best
+    # A brief descent may stop well above its minimum, so the first keeps its chance.
+    final = finished(best)
+    if best is outcome or final.status == "exact" or outcome.status == "diverged" or run.spent:
+        return final
+    return better(final, finished(outcome))
 
 
 def better(old: Outcome, new: Outcome) -> Outcome:

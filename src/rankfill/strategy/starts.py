@@ -1,21 +1,26 @@
 """Where a solver begins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import count
 
 import numpy as np
 
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Floats
-from rankfill.core.entries import COLS, ROWS
+from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
-from rankfill.solvers.als import AnnealedAlternating
+from rankfill.solvers.als import Alternating, AnnealedAlternating
 from rankfill.solvers.loop import Outcome, Patience, Run, iterate
+from rankfill.solvers.objective import assess
+from rankfill.solvers.random_norms import RandomNorms, random_norm
 from rankfill.solvers.riemannian import Riemannian
 
 _EXTRA_DIRECTIONS = 5
 _MOST_POWER_STEPS = 30
 _RANK_ONE_PATIENCE = Patience(steps=50, window=2, gain=1e-4)
 _ANNEALING_PATIENCE = Patience(steps=60, window=3, gain=0.1)
+# Penalties, in units of the spectral norm of residuals of size 1.
+_FIRST_PENALTY, _LAST_PENALTY = 0.1, 0.003
 
 
 def random_start(backend: Backend, rank: int, run: Run) -> Factors:
@@ -55,6 +60,22 @@ def rank_one_start(backend: Backend, rank: int, run: Run) -> Factors:
     return resized(backend, Factors.zeros(backend.entries.shape), rank, run)
 
 
+def refitted_start(
+    backend: Backend, rank: int, run: Run, sweeps: int = 3, firmness: float = 0.3
+) -> Factors:
+    """The paper's start, with all terms refitted after each new one.
+
+    It is the shrinkage in the refit that helps: it stops a term from growing in the gaps.
+    """
+    factors = Factors.zeros(backend.entries.shape)
+    while factors.rank < rank:
+        factors = resized(backend, factors, factors.rank + 1, run)
+        penalty = firmness * _noise_norm(backend.entries) * assess(backend, factors, 0.0).error
+        solver = Alternating(backend, factors, penalty)
+        factors = iterate(solver, run.aside(), _exactly(sweeps)).reached.factors
+    return factors
+
+
 def resized(backend: Backend, factors: Factors, rank: int, run: Run) -> Factors:
     """Cut a matrix down to `rank`, or raise it there by the paper's rank-one updates."""
     if factors.rank > rank:
@@ -75,8 +96,28 @@ def anneal(
     return iterate(solver, run, _ANNEALING_PATIENCE._replace(enough=enough))
 
 
+def random_norm_start(
+    backend: Backend, rank: int, run: Run, norms: Iterator[Entries] | None = None, sweeps: int = 60
+) -> Factors:
+    """Alternate from faint factors, under a new random norm and a lower penalty in each sweep."""
+    norms = norms or (random_norm(backend.entries, run.rng) for _ in count())
+    penalties = _noise_norm(backend.entries) * np.geomspace(_FIRST_PENALTY, _LAST_PENALTY, sweeps)
+    solver = RandomNorms(backend, faint_start(backend, rank, run), norms, iter(penalties))
+    return iterate(solver, run, _exactly(sweeps)).reached.factors
+
+
+def _noise_norm(entries: Entries) -> float:
+    """The spectral norm of residuals of size 1, within a small factor."""
+    return (len(entries) * entries.density) ** 0.25
+
+
+def _exactly(steps: int) -> Patience:
+    return Patience(steps, window=steps, gain=0.0)
+
+
 STARTS: dict[str, Callable[[Backend, int, Run], Factors]] = {
     "rank-one": rank_one_start,
+    "refitted": refitted_start,
     "spectral": spectral_start,
     "random": random_start,
 }
