@@ -9,6 +9,7 @@ from rankfill.core.arrays import Floats
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
+from rankfill.core.svd import thin_svd
 from rankfill.solvers.loop import Iterate, Run
 from rankfill.solvers.objective import assess
 
@@ -87,7 +88,7 @@ class NuclearNorm:
         here, descent = (u.T @ left) @ (right.T @ v), pulled.T @ v
         while True:
             length = self._length
-            inner, sizes, outer = np.linalg.svd(here + length * descent, full_matrices=False)
+            inner, sizes, outer = thin_svd(here + length * descent)
             roots = np.sqrt(sizes[sizes > length * shrinkage] - length * shrinkage)
             core = Factors(inner[:, : len(roots)] * roots, outer[: len(roots)].T * roots)
             factors = Factors(u @ core.left, v @ core.right)
@@ -119,7 +120,7 @@ class NuclearNorm:
             self._softness = min(self._softness / _NUDGE, self._usual_softness)
 
     def _judged(self, reached: Iterate, misfit: float, slope: float) -> Iterate:
-        """Rough convergence will do, unless the rank is so low that this may be the hidden matrix."""
+        """Rough convergence will do, unless the rank is low enough for this to be a recovery."""
         tol, rank = self._run.tol, reached.factors.rank
         strictness = min(tol / Run.tol, 1.0)
         slope /= math.sqrt(max(rank, 1)) * max(strictness * _ROUGH_SLOPE, 1e-10)
