@@ -1,0 +1,95 @@
+"""`rankfill diagnose`: say whether a table's gaps can be filled, and what to measure next."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rankfill.cli.options import run_options, table_options
+from rankfill.core.errors import RankfillError
+
+_PICTURE_FORMATS = ("png", "svg", "pdf")
+
+
+@click.command()
+@click.argument("path", metavar="FILE")
+@click.option(
+    "--rank",
+    metavar="R",
+    type=click.IntRange(min=1),
+    help="How many patterns make up the table.  [default: learned]",
+)
+@click.option(
+    "--plot",
+    metavar="FILE",
+    help="Draw the gaps, and the error at each rank, as .png, .svg or .pdf.",
+)
+@click.option(
+    "--suggest",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=10,
+    show_default=True,
+    help="The most cells to suggest measuring.",
+)
+@table_options
+@run_options
+def diagnose(
+    path: str,
+    rank: int | None,
+    plot: str | None,
+    suggest: int,
+    seed: int,
+    threads: int | None,
+    time_limit: float | None,
+    **reading: Any,
+) -> None:
+    """Say whether a table's numbers settle its gaps.
+
+    FILE is read as `rankfill fill` reads it, or - for standard input. The findings go to
+    standard output, with the cells most worth measuring next.
+    """
+    from rankfill.cli.progress import progress_bar
+    from rankfill.cli.summary import describe_reading
+    from rankfill.files.output import check_writable, write_output
+    from rankfill.files.table import TableOptions, read_table
+
+    picture_format = Path(plot or "").suffix[1:].lower()
+    if plot is not None:
+        if picture_format not in _PICTURE_FORMATS:
+            raise RankfillError(f"cannot draw {plot}: end its name in .png, .svg or .pdf")
+        check_writable(plot)
+    table = read_table(path, TableOptions(**reading))
+
+    # Numba is slow to load, and a refused file need not wait for it.
+    from rankfill.tasks.diagnosis.diagnose import diagnose as diagnose_matrix
+    from rankfill.tasks.table import column_units
+
+    limits: dict[str, Any] = {"rng": seed, "threads": threads, "time_limit": time_limit}
+    values = table.values / column_units(table.values)
+    try:
+        with progress_bar() as progress:
+            found = diagnose_matrix(values, rank, suggestions=suggest, progress=progress, **limits)
+    except RankfillError as error:
+        raise RankfillError(f"{table.sheet.name}: {error}") from None
+
+    def col_name(col: int) -> str:
+        return str(table.columns[col])
+
+    write_output("-", f"{found.describe(table.row_name, col_name)}\n".encode())
+    for note in describe_reading(table):
+        click.echo(note, err=True)
+    if plot is not None:
+        from rankfill.plots.diagnosis import plot_diagnosis
+
+        figure = plot_diagnosis(
+            found,
+            found.held_out_errors(**limits),
+            row_name=table.row_name,
+            col_name=col_name,
+            units="column standard deviations",
+        )
+        picture = io.BytesIO()
+        figure.savefig(picture, format=picture_format)
+        write_output(plot, picture.getvalue())

@@ -1,0 +1,1 @@
+"""Whether a matrix can be completed, and what to measure if not."""
