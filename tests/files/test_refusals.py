@@ -1,7 +1,7 @@
 import pytest
 
 from rankfill import RankfillError
-from rankfill.files import delimited, text
+from rankfill.files import delimited, source, table
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from rankfill.files import delimited, text
         ("a;b\n1,5;2,5\n1,23,456;\n", "line 3, column 1.*--decimal"),
         ("", "is empty"),
         ("a,b\n", "no column of numbers"),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), "Save a workbook as CSV"),
+        (b"\x1f\x8b\x08\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), "is not text"),
     ],
 )
 def test_the_message_names_the_place_and_the_cause(read, content, message):
@@ -53,9 +53,9 @@ def test_options_that_do_not_fit_the_file(read, options, message):
 @pytest.mark.parametrize(
     ("module", "limit", "unit"),
     [
-        (text, "MAX_BYTES", "bytes"),
+        (source, "MAX_BYTES", "bytes"),
         (delimited, "MAX_LINES", "lines"),
-        (delimited, "MAX_CELLS", "cells"),
+        (table, "MAX_CELLS", "cells"),
     ],
 )
 def test_size_limits(read, monkeypatch, module, limit, unit):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -12,12 +11,15 @@ from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.grid import Grid
 from rankfill.files.layout import Layout
+from rankfill.files.sheet import Sheet
 from rankfill.files.spelling import Kind
 
 Role = Literal["numbers", "text", "id", "date", "kept", "empty", "unused"]
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|code)|id[\W_].*|zip|postcode|unnamed: 0)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|code)|id[\W_].*|zip|postcode|unnamed: 0|__index_level_\d__)|.*[a-z]I[dD]"
+)
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
@@ -39,10 +41,11 @@ def find_columns(
     grid: Grid, layout: Layout, keep: Sequence[str] = (), numeric: Sequence[str] = ()
 ) -> list[Column]:
     """Name each column and give it a role. `keep` and `numeric` overrule what is found."""
-    names = _names(grid, layout)
+    sheet, filled = grid.sheet, grid.kinds[layout.records] != Kind.BLANK
+    names = header_names(sheet, layout.header, layout.records, filled)
     roles: dict[int, Role] = {}
-    roles.update((_position(grid, names, wanted), "numbers") for wanted in numeric)
-    roles.update((_position(grid, names, wanted), "kept") for wanted in keep)
+    roles.update((column_position(sheet, names, wanted), "numbers") for wanted in numeric)
+    roles.update((column_position(sheet, names, wanted), "kept") for wanted in keep)
     cells = _Cells(grid, layout)
     columns = []
     for col, name in enumerate(names):
@@ -51,19 +54,19 @@ def find_columns(
     return columns
 
 
-def _names(grid: Grid, layout: Layout) -> list[str]:
-    """The header's names, once it is certain that they line up with the cells below."""
-    sheet, width = grid.sheet, grid.kinds.shape[1]
-    if layout.header is None:
+def header_names(sheet: Sheet, header: int | None, records: Indices, filled: Flags) -> list[str]:
+    """The header's names, once it is certain that they line up with the `filled` cells below."""
+    width = filled.shape[1]
+    if header is None:
         return [""] * width
-    names = [" ".join(name.split()) for name in sheet.cells(layout.header)]
-    beyond = grid.kinds[layout.records, len(names) :] != Kind.BLANK
+    names = [" ".join(name.split()) for name in sheet.cells(header)]
+    beyond = filled[:, len(names) :]
     if beyond.any():
         # R writes row names with no header cell above them.
-        if not (sheet.widths[layout.records] == len(names) + 1).all():
+        if not (sheet.widths[records] == len(names) + 1).all():
             row, col = np.argwhere(beyond)[0]
             raise sheet.refusal(
-                layout.records[row],
+                records[row],
                 len(names) + col,
                 f"lies beyond the header's {len(names)} columns; "
                 f"a cell that holds {sheet.separator!r} needs quotes",
@@ -72,13 +75,13 @@ def _names(grid: Grid, layout: Layout) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _position(grid: Grid, names: list[str], wanted: str) -> int:
+def column_position(sheet: Sheet, names: list[str], wanted: str) -> int:
     if wanted in names:
         return names.index(wanted)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
     raise RankfillError(
-        f"{grid.sheet.name} has no column {wanted!r}; "
+        f"{sheet.name} has no column {wanted!r}; "
         f"give a name from its header or a number from 1 to {len(names)}"
     )
 
@@ -88,8 +91,6 @@ class _Cells:
 
     def __init__(self, grid: Grid, layout: Layout) -> None:
         self.grid, self.layout = grid, layout
-        # Cached, or a wide table would split the same rows again for each of its columns.
-        self.cells = cache(grid.sheet.cells)
         self.kinds = grid.kinds[layout.records]
         self.counts = {kind: (self.kinds == kind).sum(axis=0) for kind in Kind}
         self.whole = grid.decimals[layout.records].max(axis=0) <= 0
@@ -113,7 +114,7 @@ class _Cells:
         numbers = self._rows(self.kinds[:, col] == Kind.NUMBER)
         if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
             return "numbers"
-        return "date" if _DATE.match(self.cells(words[0])[col]) else "text"
+        return "date" if _DATE.match(self.grid.sheet.cell(words[0], col)) else "text"
 
     def _numbers_the_rows(self, col: int, name: str) -> bool:
         """Whether this is an index: unnamed and first, or named like one and rising."""
@@ -128,4 +129,4 @@ class _Cells:
         return self.layout.records[marks]
 
     def _count_distinct(self, rows: Indices, col: int) -> int:
-        return len({self.cells(row)[col] for row in rows[:_SAMPLE_ROWS]})
+        return len(self.grid.sheet.column(col, rows[:_SAMPLE_ROWS]).unique())

@@ -1,180 +1,194 @@
-"""Delimited text as rows of cells that remember exactly how they were written."""
+"""Delimited text as a sheet that remembers exactly how it was written.
+
+Arrow's CSV reader neither takes rows of uneven length nor tells which lines a row came from.
+So Arrow's string functions split the lines, and `csv` reads those whose quoting needs it.
+"""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from rankfill.core.arrays import Indices
+from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
-from rankfill.files.spelling import Kind, spelling_of
-from rankfill.files.text import Text
+from rankfill.files.options import TableOptions
+from rankfill.files.separators import SAMPLE_LINES, find_separator
+from rankfill.files.sheet import TEXT, Edits, Sheet, Texts, check_size, flags, is_blank
+from rankfill.files.text import as_utf8
+from rankfill.files.writing import delimited_lines
 
-MAX_CELLS = 25_000_000
-MAX_LINES = 5_000_000
-CELL_BREAK = "\0"
-"""Joins the cells of a row: a string for each cell would take several times the memory."""
+MAX_LINES = 50_000_000
 
-_BYTE_ORDER_MARK = "\ufeff"
-_SEPARATORS = "\t;,| "
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_SAMPLE_LINES = 200
-_SAMPLE_CHARACTERS = 2000
+_QUOTED_BATCH = 50_000
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """Every row of a file, blank lines aside, beside the lines that it came from."""
+@dataclass(frozen=True, kw_only=True)
+class DelimitedSheet(Sheet):
+    format = "text"
 
-    name: str
     encoding: str
-    byte_order_mark: str
-    separator: str
-    lines: list[str]
-    rows: list[str]
-    """Unquoted cells, joined by `CELL_BREAK`."""
-    widths: Indices
-    spans: Indices
-    """Row i was read from ``lines[spans[i, 0]:spans[i, 1]]``."""
+    content: bytes
+    """The file in UTF-8."""
+    line_starts: Indices
+    """Line k, counted from 1, is ``content[line_starts[k - 1]:line_starts[k]]``."""
+    last_lines: Indices
+    """Like `lines`, for the end of each row: a quoted cell may hold line ends."""
 
-    def cells(self, row: int) -> list[str]:
-        return [cell.strip() for cell in self.rows[row].split(CELL_BREAK)]
+    def follows_blank_line(self) -> Flags:
+        return np.r_[False, self.lines[1:] > self.last_lines[:-1] + 1]
 
-    def cell(self, row: int, col: int) -> str:
-        """One cell's text; empty beyond the end of a short row."""
-        if col >= self.widths[row]:
-            return ""
-        return self.rows[row].split(CELL_BREAK, col + 1)[col].strip()
-
-    def line_number(self, row: int) -> int:
-        return int(self.spans[row, 0]) + 1
-
-    def refusal(self, row: int, col: int, problem: str, name: str = "") -> RankfillError:
-        """An error that gives the file, line, column and text of a cell, then `problem`."""
-        column = f"column {col + 1}" + (f" ({name})" if name else "")
-        cell = self.cell(row, col)
-        shown = cell if len(cell) <= 40 else cell[:40] + "..."
-        return RankfillError(
-            f"{self.name}, line {self.line_number(row)}, {column}: {shown!r} {problem}"
-        )
-
-    def rewritten(self, changes: Iterable[tuple[int, Mapping[int, str]]]) -> bytes:
-        """The file's bytes, with new text for the cells given as (row, {column: text})."""
-        lines = self.lines.copy()
-        for row, texts in changes:
-            start, stop = self.spans[row].tolist()
-            source = "".join(lines[start:stop])
-            record = source.rstrip("\r\n")
-            fields = self._fields(record, row)
-            fields += [""] * (max(texts) + 1 - len(fields))
-            for col, text in texts.items():
-                fields[col] = self._in_place_of(fields[col], text)
-            lines[start] = self.separator.join(fields) + source[len(record) :]
-            lines[start + 1 : stop] = [""] * (stop - start - 1)
-        return "".join([self.byte_order_mark, *lines]).encode(self.encoding)
-
-    def _fields(self, record: str, row: int) -> list[str]:
-        """Split a record into its cells as written, quotes and padding included."""
-        pieces = self._pieces(record)
-        if len(pieces) == self.widths[row]:
-            return pieces
-        # A quoted cell holds separators: it takes one more piece for each.
-        fields, at = [], 0
-        for cell in self.rows[row].split(CELL_BREAK):
-            count = len(self._pieces(f'"{cell}"'))
-            fields.append(self.separator.join(pieces[at : at + count]))
-            at += count
-        return fields
-
-    def _pieces(self, text: str) -> list[str]:
-        if self.separator == " ":
-            return re.split(r"(?<=[^ ]) ", text)
-        return text.split(self.separator)
-
-    def _in_place_of(self, field: str, text: str) -> str:
-        if '"' in field or self.separator in text:
-            text = f'"{text}"'
-        return text.rjust(len(field)) if field.startswith(" ") else text
-
-
-def split_rows(text: Text, separator: str | None = None, skip: int = 0) -> Sheet:
-    """Split text at `separator`, found if not given, leaving the first `skip` lines unread."""
-    if max(text.content.count("\n"), text.content.count("\r")) > MAX_LINES:
-        raise RankfillError(f"{text.name} is past the limit of {MAX_LINES:,} lines")
-    mark = _BYTE_ORDER_MARK if text.content.startswith(_BYTE_ORDER_MARK) else ""
-    lines: list[str] = _LINE.findall(text.content, len(mark))
-    if lines and (hint := _EXCEL_HINT.fullmatch(lines[0])):
-        separator, skip = separator or hint[1], max(skip, 1)
-    separator = separator or _find_separator(lines[skip : skip + _SAMPLE_LINES])
-
-    rows: list[str] = []
-    widths, spans, widest = [], [], 0
-    for cells, start, stop in _records(text.name, lines, separator, skip):
-        rows.append(CELL_BREAK.join(cells))
-        widths.append(len(cells))
-        spans += [start, stop]
-        widest = max(widest, len(cells))
-        if len(rows) * widest > MAX_CELLS:
-            raise RankfillError(
-                f"{text.name}, line {stop}: {len(rows):,} rows of {widest:,} columns "
-                f"are past the limit of {MAX_CELLS:,} cells"
+    def rewritten(self, edits: Edits) -> bytes:
+        rows, firsts = np.unique(edits.rows, return_index=True)
+        bounds = pairwise([*firsts.tolist(), len(edits.rows)])
+        starts = self.line_starts[self.lines[rows] - 1].tolist()
+        stops = self.line_starts[self.last_lines[rows]].tolist()
+        parts, done = [], 0
+        for start, stop, (first, last) in zip(starts, stops, bounds, strict=True):
+            record = self.content[start:stop].rstrip(b"\r\n")
+            cols, texts = edits.cols[first:last].tolist(), edits.texts[first:last].to_pylist()
+            parts += [self.content[done:start], self._edited(record.decode(), cols, texts).encode()]
+            done = start + len(record)
+        if edits.added:
+            end = len(
+                self.content[: self.line_starts[self.last_lines[edits.after]]].rstrip(b"\r\n")
             )
-    if not rows:
-        raise RankfillError(f"{text.name} is empty")
-    return Sheet(
-        name=text.name,
-        encoding=text.encoding,
-        byte_order_mark=mark,
+            line_end = re.search(rb"\r\n?|\n|$", self.content)[0] or b"\n"  # type: ignore[index]
+            added = delimited_lines(edits.added, self.separator, line_end.decode())
+            parts += [self.content[done:end], line_end, added.removesuffix(line_end)]
+            done = end
+        return b"".join([*parts, self.content[done:]]).decode().encode(self.encoding)
+
+    def _edited(self, record: str, cols: list[int], texts: list[str]) -> str:
+        fields = _fields(record, self.separator)
+        fields += [""] * (max(cols) + 1 - len(fields))
+        for col, text in zip(cols, texts, strict=True):
+            if '"' in fields[col] or self.separator in text:
+                text = f'"{text}"'
+            fields[col] = text.rjust(len(fields[col])) if fields[col].startswith(" ") else text
+        return self.separator.join(fields)
+
+
+def _fields(record: str, separator: str) -> list[str]:
+    """Split a record into its cells as written, quotes and padding included."""
+    if separator == " ":
+        return re.findall(r'(?:^|\s)(\s*(?:"(?:[^"]|"")*")?\S*)', record)
+    if '"' not in record or len(separator) > 1:
+        return record.split(separator)
+    mark = re.escape(separator)
+    return re.findall(rf'{mark}((?: *"(?:[^"]|"")*")?[^{mark}]*)', separator + record)
+
+
+def split_rows(name: str, data: bytes, options: TableOptions, max_cells: int) -> DelimitedSheet:
+    """Decode a text file and split it into cells."""
+    content, encoding = as_utf8(name, data, options.encoding)
+    line_starts = _line_starts(name, content)
+    buffers = [None, pa.py_buffer(line_starts), pa.py_buffer(content)]
+    lines = pa.Array.from_buffers(TEXT, len(line_starts) - 1, buffers)
+
+    separator, skip = options.separator, options.skip
+    if len(lines) and (hint := _EXCEL_HINT.fullmatch(lines[0].as_py())):
+        separator, skip = separator or hint[1], max(skip, 1)
+    lines = lines[skip:]
+    separator = separator or find_separator(lines[:SAMPLE_LINES].to_pylist())
+    if separator == " ":
+        pieces = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    else:
+        check_size(name, content.count(separator.encode()), max_cells)
+        pieces = pc.split_pattern(lines, separator)
+    offsets = pieces.offsets.to_numpy()
+    texts = pc.utf8_trim_whitespace(pieces.values)
+    del pieces
+    starts, widths = offsets[:-1].copy(), np.diff(offsets)
+    numbers = np.arange(skip + 1, skip + 1 + len(lines), dtype=np.int32)
+    last_lines = numbers.copy()
+    is_row = (widths > 1) | ~is_blank(texts)[starts]
+
+    # MovieLens's "::" files have no quoting.
+    if len(separator) == 1 and b'"' in content:
+        texts, tangled = _unquoted(texts)
+        firsts = np.unique(np.searchsorted(offsets, tangled, side="right") - 1)
+        records = _quoted_records(name, lines, firsts, separator, skip)
+        chunks, n_texts = [texts], len(texts)
+        while batch := list(islice(records, _QUOTED_BATCH)):
+            for first, stop, cells in batch:
+                starts[first], widths[first], last_lines[first] = n_texts, len(cells), skip + stop
+                is_row[first + 1 : stop] = False
+                n_texts += len(cells)
+            chunks.append(pa.array([c.strip() for *_, cells in batch for c in cells], TEXT))
+        texts = pa.concat_arrays(chunks)
+
+    if not is_row.any():
+        raise RankfillError(f"{name} is empty")
+    check_size(name, int(is_row.sum()) * int(widths[is_row].max()), max_cells)
+    return DelimitedSheet(
+        name=name,
+        texts=texts,
+        starts=starts[is_row],
+        widths=widths[is_row],
+        lines=numbers[is_row],
         separator=separator,
-        lines=lines,
-        rows=rows,
-        widths=np.array(widths),
-        spans=np.array(spans).reshape(-1, 2),
+        encoding=encoding,
+        content=content,
+        line_starts=line_starts,
+        last_lines=last_lines[is_row],
     )
 
 
-def _records(
-    name: str, lines: list[str], separator: str, start: int
-) -> Iterator[tuple[list[str], int, int]]:
-    """Yield each record's cells and its range of lines."""
-    skip = start
-    reader = csv.reader(lines[skip:], delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            stop = skip + reader.line_num
-            if stop > start + 1 or (stop == len(lines) and lines[start].count('"') % 2):
+def _line_starts(name: str, content: bytes) -> Indices:
+    characters = np.frombuffer(content, np.uint8)
+    ends = characters == ord("\n")
+    if b"\r" in content:
+        ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
+    ends[-1:] = True
+    if np.count_nonzero(ends) > MAX_LINES:
+        raise RankfillError(f"{name} is past the limit of {MAX_LINES:,} lines")
+    first = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
+    return np.r_[first, np.flatnonzero(ends) + 1].astype(np.int64)
+
+
+def _unquoted(pieces: Texts) -> tuple[Texts, Indices]:
+    """Take the quotes off pieces like ``"text"``, and find the others that open a quote."""
+    opens = pc.starts_with(pieces, '"')
+    quoted = pieces.filter(opens)
+    plain = pc.match_substring_regex(quoted, '^"[^"]*"$')
+    inner = pc.utf8_trim_whitespace(pc.ascii_trim(quoted, '"'))
+    return pc.replace_with_mask(pieces, opens, inner), np.flatnonzero(flags(opens))[~flags(plain)]
+
+
+def _quoted_records(
+    name: str, lines: Texts, firsts: Indices, separator: str, skip: int
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Yield the range of lines and the cells of each record that starts at one of `firsts`."""
+    source: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while (at := first + len(source)) < len(lines):
+            source.append(lines[at].as_py())
+            yield source[-1]
+
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+    stop = 0
+    for first in firsts.tolist():
+        if first < stop:
+            continue
+        source.clear()
+        try:
+            cells = next(reader)
+            stop = first + len(source)
+            if len(source) > 1 or (stop == len(lines) and source[0].count('"') % 2):
                 # The lenient reader lets a stray quote swallow the rows below it.
-                source = [*lines[start : stop - 1], lines[stop - 1].rstrip()]
-                next(csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True))
-            if len(cells) > 1 or (cells and cells[0].strip()):
-                yield cells, start, stop
-            start = stop
-    except csv.Error as error:
-        raise RankfillError(
-            f"{name}, line {start + 1}: a quote is left open, or a cell is too long ({error})"
-        ) from None
-
-
-def _find_separator(lines: list[str]) -> str:
-    """Choose the separator that leaves the most text in numbers.
-
-    Counting separators cannot tell the semicolons of ``1,5;2,5`` from its commas.
-    """
-    sample = [line[:_SAMPLE_CHARACTERS] for line in lines]
-
-    def score(separator: str) -> float:
-        by_width: Counter[int] = Counter()
-        with suppress(csv.Error):
-            for cells in csv.reader(sample, delimiter=separator, skipinitialspace=True):
-                if len(cells) > 1:
-                    numbers = (c for c in cells if spelling_of(c).kind == Kind.NUMBER)
-                    by_width[len(cells)] += sum(len(number.strip()) for number in numbers)
-        # Spaces also stand between the words and numbers of a sentence, in uneven counts.
-        return max(by_width.values(), default=0) / 2 if separator == " " else by_width.total()
-
-    return max(_SEPARATORS, key=score)
+                closed = [*source[:-1], source[-1].rstrip()]
+                next(csv.reader(closed, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            raise RankfillError(
+                f"{name}, line {skip + first + 1}: a quote is left open, "
+                f"or a cell is too long ({error})"
+            ) from None
+        yield first, stop, cells

@@ -1,23 +1,21 @@
-"""The kind and the value of every cell of a sheet, as arrays."""
+"""The kind and the value of the cells of a sheet, as arrays."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rankfill.core.arrays import Flags, Floats, Indices
-from rankfill.files.delimited import CELL_BREAK, Sheet
+from rankfill.files.options import TableOptions
+from rankfill.files.sheet import TEXT, Sheet, Texts, coded, flags
 from rankfill.files.spelling import TO_PLAIN, Kind, Spelling, spelling_of
 
-# A cell's shape is its text with every digit but a leading zero turned into 9. Millions of
-# numbers share a few dozen shapes, so each shape is classified once.
-_LEADING_ZERO = "\1"
-_TO_SHAPE = str.maketrans("012345678" + _LEADING_ZERO, "999999999" + "0")
-_BLOCK_CELLS = 100_000
+_TO_SHAPE = np.frombuffer(bytes.maketrans(b"012345678", b"999999999"), np.uint8)
+_BLOCK_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,11 @@ class Spellings:
 
 @dataclass(frozen=True)
 class Grid:
-    """A sheet's cells, read with one decimal mark."""
+    """Some rows and columns of a sheet, read with one decimal mark."""
 
     sheet: Sheet
+    rows: Indices
+    cols: Indices
     spellings: Spellings
     decimal: str
     kinds: NDArray[np.int8]
@@ -46,17 +46,55 @@ class Grid:
     """Digits written after the decimal mark; -1 where there is no value."""
 
 
-def read_grid(sheet: Sheet, decimal: str | None = None, missing: Sequence[str] = ()) -> Grid:
-    """Classify and parse every cell. `missing` adds words that mean a gap, in any case."""
-    spellings = _spell(sheet, {word.strip().casefold() for word in missing})
+def read_grid(
+    sheet: Sheet, options: TableOptions, rows: Indices | None = None, cols: Indices | None = None
+) -> Grid:
+    """Classify and parse the cells of `rows` by `cols`, or all."""
+    rows = np.arange(len(sheet.widths)) if rows is None else rows
+    cols = np.arange(sheet.widths.max()) if cols is None else cols
+    spellings = spell(sheet, rows, cols, options.missing)
     kinds = spellings.of("kind", np.int8)
     by_mark = {
         ".": spellings.of("point_decimals", np.int32),
         ",": spellings.of("comma_decimals", np.int32),
     }
-    decimal = decimal or _find_decimal(sheet, kinds, by_mark["."], by_mark[","])
+    decimal = sheet.decimal or options.decimal
+    decimal = decimal or _find_decimal(sheet, rows, cols, kinds, by_mark["."], by_mark[","])
     decimals = by_mark[decimal]
-    return Grid(sheet, spellings, decimal, kinds, _parse(sheet, decimals >= 0, decimal), decimals)
+    values = np.full(kinds.shape, np.nan)
+    for part in _blocks(rows, cols):
+        numbers = decimals[part] >= 0
+        texts = sheet.block(rows[part], cols).filter(numbers.ravel())
+        values[part][numbers] = parse_numbers(texts, decimal)
+    return Grid(sheet, rows, cols, spellings, decimal, kinds, values, decimals)
+
+
+def spell(sheet: Sheet, rows: Indices, cols: Indices, missing: Sequence[str] = ()) -> Spellings:
+    """Classify cells. `missing` adds words that mean a gap, in any case."""
+    # Whole numbers are matched later, by value, so that a header or an id may equal one.
+    words = [word.strip().lower() for word in missing if not word.lstrip("-").isdecimal()]
+    positions: dict[Spelling, int] = {}
+    index = np.zeros((len(rows), len(cols)), np.int32)
+    for part in _blocks(rows, cols):
+        texts = sheet.block(rows[part], cols)
+        if words:
+            texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(words, TEXT)), "NA", texts)
+        shapes, codes = coded(_shapes(texts))
+        known = [positions.setdefault(spelling_of(shape), len(positions)) for shape in shapes]
+        index[part] = np.array(known, np.int32)[codes].reshape(-1, len(cols))
+    return Spellings(list(positions), index)
+
+
+def parse_numbers(texts: Texts, decimal: str) -> Floats:
+    """The values of texts that are all numbers with the mark `decimal`."""
+    plain = pc.match_substring_regex(texts, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?$")
+    values = np.empty(len(texts))
+    simple = texts.filter(plain)
+    simple = simple if decimal == "." else pc.replace_substring(simple, decimal, ".")
+    values[flags(plain)] = simple.cast(pa.float64()).to_numpy()
+    others, codes = coded(texts.filter(pc.invert(plain)))
+    values[~flags(plain)] = np.array([float(t.translate(TO_PLAIN[decimal])) for t in others])[codes]
+    return values
 
 
 def mostly_numbers(kinds: NDArray[np.int8]) -> Flags:
@@ -66,47 +104,35 @@ def mostly_numbers(kinds: NDArray[np.int8]) -> Flags:
     return numbers.sum(axis=0) >= np.maximum(words.sum(axis=0), 1)
 
 
-def _blocks(sheet: Sheet) -> Iterator[tuple[slice, str]]:
-    """Yield runs of rows as one text each, so that string methods work on many cells a call."""
-    step = max(1, _BLOCK_CELLS // int(sheet.widths.max()))
-    for start in range(0, len(sheet.rows), step):
-        rows = slice(start, start + step)
-        yield rows, CELL_BREAK.join(sheet.rows[rows])
+def _blocks(rows: Indices, cols: Indices) -> list[slice]:
+    step = max(1, _BLOCK_CELLS // len(cols))
+    return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def _written(sheet: Sheet) -> Flags:
-    return np.arange(sheet.widths.max()) < sheet.widths[:, None]
+def _shapes(texts: Texts) -> Texts:
+    """Each text with every digit but a leading zero turned into 9.
+
+    Millions of numbers share a few dozen shapes, so each shape is classified once.
+    """
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    characters = np.frombuffer(content, np.uint8)
+    shapes = _TO_SHAPE[characters]
+    lengths = np.diff(bounds)
+    firsts = bounds[:-1][lengths > 1]
+    firsts += characters[firsts] == ord("-")
+    shapes[firsts[characters[firsts] == ord("0")]] = ord("0")
+    return pa.Array.from_buffers(TEXT, len(texts), [None, offsets, pa.py_buffer(shapes)])
 
 
-def _spell(sheet: Sheet, missing: set[str]) -> Spellings:
-    def shapes(block: str) -> Iterable[str]:
-        if missing:
-            cells = block.split(CELL_BREAK)
-            block = CELL_BREAK.join("NA" if c.strip().casefold() in missing else c for c in cells)
-        block = CELL_BREAK + block.replace(_LEADING_ZERO, "\2")
-        for before in (CELL_BREAK, "-"):
-            block = block.replace(before + "0", before + _LEADING_ZERO)
-        return block[1:].translate(_TO_SHAPE).split(CELL_BREAK)
-
-    positions: defaultdict[str, int] = defaultdict(count(1).__next__, {"": 0})
-    every_shape = chain.from_iterable(shapes(block) for _, block in _blocks(sheet))
-    written = _written(sheet)
-    index = np.zeros(written.shape, np.int32)
-    index[written] = np.fromiter(map(positions.__getitem__, every_shape), np.int32)
-    return Spellings([spelling_of(shape) for shape in positions], index)
-
-
-def _parse(sheet: Sheet, numbers: Flags, decimal: str) -> Floats:
-    written = _written(sheet)
-    values = np.full(numbers.shape, np.nan)
-    for rows, block in _blocks(sheet):
-        cells = block.translate(TO_PLAIN[decimal]).split(CELL_BREAK)
-        chosen = compress(cells, numbers[rows][written[rows]].tolist())
-        values[rows][numbers[rows]] = np.fromiter(map(float, map(str.strip, chosen)), np.float64)
-    return values
-
-
-def _find_decimal(sheet: Sheet, kinds: NDArray[np.int8], point: Indices, comma: Indices) -> str:
+def _find_decimal(
+    sheet: Sheet,
+    rows: Indices,
+    cols: Indices,
+    kinds: NDArray[np.int8],
+    point: Indices,
+    comma: Indices,
+) -> str:
     """Choose the mark that most numbers need, given their decimals under each."""
     numeric = mostly_numbers(kinds)
     need_point = np.count_nonzero((point >= 0) & (comma < 0) & numeric)
@@ -126,8 +152,8 @@ def _find_decimal(sheet: Sheet, kinds: NDArray[np.int8], point: Indices, comma: 
     if doubtful.any():
         row, col = np.argwhere(doubtful)[0]
         raise sheet.refusal(
-            row,
-            col,
+            rows[row],
+            cols[col],
             "could have three decimals or a thousands separator; "
             "give the decimal mark with --decimal point or --decimal comma",
         )

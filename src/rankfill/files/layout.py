@@ -11,8 +11,8 @@ from rankfill.core.errors import RankfillError
 from rankfill.files.grid import Grid, mostly_numbers
 from rankfill.files.spelling import Kind
 
-_NOTE = re.compile(r"[#*]\s|\*|(sources?|notes?)\b.*:", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+NOTE = re.compile(r"[#*]\s|\*|(sources?|notes?)\b.*:", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _YEARS = (1700, 2200)
 _SAY_WHICH = "say which with --header or --no-header"
 
@@ -25,6 +25,8 @@ class Layout:
 
 def find_layout(grid: Grid, header: bool | None = None) -> Layout:
     """Find the header, if `header` allows one, and the rows that are records."""
+    if (settled := grid.sheet.header) is not None:
+        return Layout(0 if settled else None, grid.rows[settled:])
     rows = _Rows(grid)
     if header is False:
         header_row = None
@@ -101,13 +103,13 @@ class _Rows:
         sheet = self.grid.sheet
         notes = self.first_cell_is_word & (self.n_numbers == 0)
         last_of_numbers = np.flatnonzero(self.n_numbers)[-1]
-        after_blank = np.zeros_like(notes)
-        after_blank[1:] = (sheet.spans[1:, 0] > sheet.spans[:-1, 1]) | (self.n_cells[:-1] == 0)
+        after_blank = sheet.follows_blank_line()
+        after_blank[1:] |= self.n_cells[:-1] == 0
         set_off = after_blank & (self.n_cells == 1) | (sheet.widths == 1)
         set_off[: last_of_numbers + 1] = False
         in_footer = np.logical_or.accumulate(set_off)
         for row in np.flatnonzero(notes & ~in_footer):
-            notes[row] = bool(_NOTE.match(sheet.rows[row]))
+            notes[row] = bool(NOTE.match(sheet.cell(row, 0)))
         return notes
 
 
@@ -118,10 +120,9 @@ def _first(*choices: Flags) -> int:
 
 def _repeats_of(grid: Grid, header: int) -> list[int]:
     """Files joined end to end repeat their header."""
-    rows = grid.sheet.rows
     if not (grid.kinds[header] == Kind.WORD).any():
         return []
-    return [row for row, text in enumerate(rows) if text == rows[header]]
+    return grid.sheet.rows_like(header, grid.rows).tolist()
 
 
 def _totals(grid: Grid, records: Indices) -> list[int]:
@@ -129,7 +130,7 @@ def _totals(grid: Grid, records: Indices) -> list[int]:
 
     def is_total(row: int) -> bool:
         label = next(filter(None, grid.sheet.cells(row)))
-        return bool(_TOTAL.fullmatch(label.rstrip(":")))
+        return bool(TOTAL.fullmatch(label.rstrip(":")))
 
     return list(takewhile(is_total, records[::-1].tolist()))
 

@@ -44,6 +44,7 @@ def fill(
     from rankfill.cli.progress import progress_bar
     from rankfill.cli.summary import counted, describe_fit, describe_reading
     from rankfill.files.output import check_writable, write_output
+    from rankfill.files.sheet import NO_EDITS
     from rankfill.files.table import TableOptions, read_table
 
     check_writable(output)
@@ -52,7 +53,7 @@ def fill(
     size = f"{counted(len(table.records), 'row')} and {counted(len(table.columns), 'column')}"
 
     if n_gaps == 0:
-        write_output(output, table.sheet.rewritten([]))
+        write_output(output, table.sheet.rewritten(NO_EDITS))
         summary = [f"No gaps to fill in {size} of numbers."]
     elif len(table.columns) == 1:
         raise RankfillError(

@@ -1,0 +1,162 @@
+"""Which columns of a long-form file hold the two ids, the value and the weight."""
+
+import re
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from rankfill.core.errors import RankfillError
+from rankfill.files.columns import column_position
+from rankfill.files.grid import mostly_numbers, spell
+from rankfill.files.records import Records
+from rankfill.files.sheet import coded
+
+_ID = r"(id|idx|index|key|no|name)?"
+# Matched in lower case without punctuation, the surest pattern first.
+_ROW_NAMES = [rf"(user|u|row){_ID}", rf"(customer|cust|reviewer|member|rater|from|source){_ID}"]
+_COL_NAMES = [
+    rf"(item|col|column){_ID}|iid",
+    rf"(movie|film|product|book|song|track|anime|game|joke|business|recipe|to|target){_ID}"
+    "|isbn|(parent)?asin",
+]
+_VALUE_NAMES = [
+    r"ratings?|values?|distance",
+    r"(book|user|movie|item|star)rating|obsvalue|score|stars|overall|val|dist|range",
+]
+_WEIGHT_NAME = re.compile(r"(sample)?weights?")
+_TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
+_INDEX_NAME = re.compile(r"|id|index|unnamed0|indexlevel0|(rating|review|record)id")
+_UNIX_TIME = re.compile(r"\d{9,10}(\d{3})?(\.0)?")
+_SAMPLE_RECORDS = 1000
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Columns that the user names, by name or by number from 1. None is found from the file."""
+
+    row: str | None = None
+    col: str | None = None
+    value: str | None = None
+    weight: str | None = None
+
+    def is_name(self, cell: str) -> bool:
+        patterns = [*_ROW_NAMES, *_COL_NAMES, *_VALUE_NAMES]
+        return cell in astuple(self) or any(re.fullmatch(p, _plain(cell)) for p in patterns)
+
+
+@dataclass(frozen=True)
+class Positions:
+    row: int
+    col: int
+    value: int | None
+    weight: int | None
+
+
+def find_fields(records: Records, fields: Fields, with_values: bool) -> Positions:
+    """Take the columns that the user names, then those with telling names, then go by order."""
+    finder = _Finder(records)
+    row, col, value, weight = map(finder.given, astuple(fields))
+    row = finder.named(_ROW_NAMES) if row is None else row
+    col = finder.named(_COL_NAMES) if col is None else col
+    value = finder.named(_VALUE_NAMES) if value is None else value
+    needed = [row, col, value] if with_values else [row, col]
+    if len(finder.free) < needed.count(None):
+        wanted = "two ids and a value" if with_values else "two ids"
+        raise RankfillError(
+            f"{records.sheet.name} has {len(records.used)} of the {len(needed)} columns needed: "
+            f"{wanted}. If its cells are split wrongly, give --separator"
+        )
+    finder.drop_index(spare=len(finder.free) - needed.count(None))
+    if row is None:
+        row = finder.next_id(col, spare=len(finder.free) - needed.count(None))
+    if col is None:
+        col = finder.next_id(row, spare=len(finder.free) - 1 - (with_values and value is None))
+    if not with_values:
+        return Positions(row, col, None, None)
+    value = finder.next_value() if value is None else value
+    return Positions(row, col, value, finder.weight() if weight is None else weight)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+class _Finder:
+    """Hands out each column once."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self.names = [_plain(name) for name in records.names]
+        self.free = list(records.used)
+        self.sample = records.rows[:_SAMPLE_RECORDS]
+
+    def given(self, wanted: str | None) -> int | None:
+        if wanted is None:
+            return None
+        col = column_position(self.records.sheet, self.records.names, wanted)
+        if col not in self.free:
+            raise RankfillError(
+                f"{self.records.sheet.name}: column {wanted!r} is empty, or is named twice"
+            )
+        return self._take(col)
+
+    def named(self, patterns: list[str]) -> int | None:
+        for pattern in patterns:
+            if found := [col for col in self.free if re.fullmatch(pattern, self.names[col])]:
+                return self._take(min(found, key=lambda col: not self.names[col].endswith("id")))
+        return None
+
+    def drop_index(self, spare: int) -> None:
+        """A first column that only numbers the records."""
+        if spare and self.records.header is not None and _INDEX_NAME.fullmatch(self.names[0]):
+            distinct = self._count_distinct(0) == len(self.sample)
+            if distinct and 0 in self.free:
+                self._take(0)
+
+    def next_id(self, other: int | None, spare: int) -> int:
+        """The first free column that is not the other id again, as a country's code is."""
+        for col in self.free[:spare] if other is not None else []:
+            assert other is not None
+            counts = {self._count_distinct(*cols) for cols in [(col,), (other,), (col, other)]}
+            if len(counts) > 1 or counts == {len(self.sample)}:
+                return self._take(col)
+        return self._take(self.free[0 if other is None else spare])
+
+    def next_value(self) -> int:
+        sheet = self.records.sheet
+        untimed = [col for col in self.free if not self._is_time(col)]
+        if not untimed and _TIME_NAME.fullmatch(self.names[self.free[0]]):
+            raise RankfillError(
+                f"{sheet.name} has ids and times but no values. If "
+                f"{self.records.title(self.free[0])} holds the values, name it with --value-column"
+            )
+        candidates = untimed or self.free
+        numeric = mostly_numbers(
+            spell(sheet, self.sample, np.array(candidates)).of("kind", np.int8)
+        )
+        choices = np.array(candidates)[numeric].tolist() or candidates[:1]
+        choices = [c for c in choices if not _WEIGHT_NAME.fullmatch(self.names[c])] or choices
+        if len(choices) > 1 and self.names[choices[0]] and not self.names[choices[0]].isdecimal():
+            titles = " or ".join(map(self.records.title, choices[:4]))
+            raise RankfillError(
+                f"{sheet.name}: the values could be {titles}; say which with --value-column"
+            )
+        return self._take(choices[0])
+
+    def weight(self) -> int | None:
+        """Among other details, a weight is more likely that of a person or a parcel."""
+        rest = [col for col in self.free if not self._is_time(col)]
+        return rest[0] if len(rest) == 1 and _WEIGHT_NAME.fullmatch(self.names[rest[0]]) else None
+
+    def _is_time(self, col: int) -> bool:
+        if self.names[col]:
+            return bool(_TIME_NAME.fullmatch(self.names[col]))
+        return all(map(_UNIX_TIME.fullmatch, coded(self.records.sheet.column(col, self.sample))[0]))
+
+    def _count_distinct(self, *cols: int) -> int:
+        cells = (self.records.sheet.column(col, self.sample).to_pylist() for col in cols)
+        return len(set(zip(*cells, strict=True)))
+
+    def _take(self, col: int) -> int:
+        self.free.remove(col)
+        return col

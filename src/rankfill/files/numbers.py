@@ -1,0 +1,85 @@
+"""The columns of a grid that must hold numbers: their values, and how they are written."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.errors import RankfillError
+from rankfill.files.digits import Notation
+from rankfill.files.grid import Grid
+from rankfill.files.spelling import TO_PLAIN, Kind, spelling_of
+
+
+class Numbers:
+    """The cells of a grid at the positions `rows` by `cols`, whose columns have `names`."""
+
+    def __init__(self, grid: Grid, rows: Indices, cols: Indices, names: Sequence[str]) -> None:
+        self.grid, self.rows, self.cols, self.names = grid, rows, cols, names
+        self.cells = np.ix_(rows, cols)
+
+    def values(self, missing: Sequence[str], can_keep: bool = False) -> Floats:
+        """NaN in the gaps. Any cell that is neither a gap nor a number is refused."""
+        values = self.grid.values[self.cells]
+        sentinel = np.isin(values, _sentinels(missing, self.grid.decimal))
+        self._refuse_stray_cells(~sentinel & ~np.isfinite(values), can_keep)
+        values[sentinel] = np.nan
+
+        # 5% beside 0.05 may be the same amount or a hundred times it.
+        observed = ~np.isnan(values)
+        percent = self.grid.spellings.of("percent", np.bool_)[self.cells]
+        mixed = observed & (percent != percent[observed.argmax(axis=0), np.arange(len(self.cols))])
+        if mixed.any():
+            record, at = np.argwhere(mixed)[0]
+            problem = "is in a column where only some numbers have a percent sign"
+            raise self._refusal(record, at, problem)
+        return values
+
+    def notations(self, values: Floats) -> list[Notation]:
+        spellings, observed = self.grid.spellings, ~np.isnan(values)
+        firsts = spellings.index[self.rows[observed.argmax(axis=0)], self.cols]
+        decimals = self.grid.decimals[self.cells]
+        # 1.5e-3 has four decimals.
+        scaled = spellings.of("exponent", np.bool_)[self.cells] & observed & (values != 0)
+        decimals[scaled] -= np.floor(np.log10(np.abs(values[scaled]))).astype(decimals.dtype)
+        most = decimals.max(axis=0, where=observed, initial=np.iinfo(decimals.dtype).min)
+        fewest = decimals.min(axis=0, where=observed, initial=np.iinfo(decimals.dtype).max)
+        examples = [spellings.distinct[at] for at in firsts]
+        return [
+            Notation(self.grid.decimal, low, high, example.prefix, example.suffix)
+            for low, high, example in zip(fewest.tolist(), most.tolist(), examples, strict=True)
+        ]
+
+    def _refuse_stray_cells(self, valueless: Flags, can_keep: bool) -> None:
+        grid, kinds = self.grid, self.grid.kinds[self.cells]
+        stray = valueless & (kinds > Kind.MISSING)
+        if not stray.any():
+            return
+        record, at = map(int, np.unravel_index(stray.argmax(), stray.shape))
+        if kinds[record, at] == Kind.WORD:
+            problem = "is not a number. If it marks a gap, name it with --missing"
+            if can_keep:
+                problem += f"; to pass the column through, give --keep {self.cols[at] + 1}"
+        elif kinds[record, at] == Kind.NUMBER and grid.decimals[self.cells][record, at] < 0:
+            problem = f"is not a number where the decimal mark is {grid.decimal!r}; correct it"
+            if not grid.sheet.decimal:
+                problem += ", or give the mark with --decimal"
+        else:
+            problem = "is infinite. If it marks a gap, name it with --missing"
+        raise self._refusal(record, at, problem)
+
+    def _refusal(self, record: int, at: int, problem: str) -> RankfillError:
+        row, col = self.grid.rows[self.rows[record]], self.grid.cols[self.cols[at]]
+        return self.grid.sheet.refusal(row, col, problem, self.names[at])
+
+
+def _sentinels(tokens: Sequence[str], decimal: str) -> list[float]:
+    """The values of the tokens that are numbers, in the file's notation or else the other."""
+    values = []
+    for token in tokens:
+        spelling = spelling_of(token)
+        fits = {".": spelling.point_decimals >= 0, ",": spelling.comma_decimals >= 0}
+        if spelling.kind == Kind.NUMBER:
+            mark = next(mark for mark in (decimal, ".", ",") if fits[mark])
+            values.append(float(token.translate(TO_PLAIN[mark])))
+    return values

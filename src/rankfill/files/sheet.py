@@ -1,0 +1,131 @@
+"""The cells of a file as text, whatever its format."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankfill.core.arrays import Flags, Indices
+from rankfill.core.errors import RankfillError
+
+Texts = Any
+"""An Arrow array of `TEXT`. A Python string for each cell would take ten times the memory."""
+TEXT = pa.large_string()
+
+
+class Edits(NamedTuple):
+    """New numbers for some cells, sorted by row, and new rows to go below the row `after`."""
+
+    rows: Indices
+    cols: Indices
+    texts: Texts
+    added: Sequence[Texts] = ()
+    """One array for each column of the sheet."""
+    added_numbers: Sequence[int] = ()
+    """The columns of `added` that hold numbers."""
+    after: int = -1
+
+
+NO_EDITS = Edits(np.zeros(0, np.intp), np.zeros(0, np.intp), pa.array([], TEXT))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """Rows of cells, unquoted and trimmed. Each format adds how to write itself back."""
+
+    format: ClassVar[str]
+
+    name: str
+    texts: Texts
+    starts: Indices
+    stride: int = 1
+    """Cell (i, j) is ``texts[starts[i] + j * stride]``."""
+    widths: Indices
+    lines: Indices
+    """The number of each row in the file. Blank lines have no row."""
+    unit: str = "line"
+    """What the format calls the things that `lines` counts."""
+    separator: str = ""
+    decimal: str | None = None
+    header: bool | None = None
+    """Like `decimal`, None unless the format settles it. Then all other rows are records."""
+
+    def rewritten(self, edits: Edits) -> bytes:
+        """The file in its own format, with nothing changed but `edits`."""
+        raise RankfillError(f"{self.name} cannot be written back as {self.format}")
+
+    def follows_blank_line(self) -> Flags:
+        return np.diff(self.lines, prepend=self.lines[0]) > 1
+
+    def block(self, rows: Indices, cols: Indices) -> Texts:
+        """The cells of `rows` by `cols`, row after row; empty beyond the end of a short row."""
+        absent = (cols >= self.widths[rows, None]).ravel()
+        positions = (self.starts[rows, None] + cols * self.stride).ravel()
+        if not absent.any():
+            return self.texts.take(positions)
+        return self.texts.take(pa.array(positions, mask=absent)).fill_null("")
+
+    def column(self, col: int, rows: Indices) -> Texts:
+        return self.block(rows, np.array([col]))
+
+    def cells(self, row: int) -> list[str]:
+        return self.block(np.array([row]), np.arange(self.widths[row])).to_pylist()
+
+    def cell(self, row: int, col: int) -> str:
+        if col >= self.widths[row]:
+            return ""
+        return self.texts[int(self.starts[row] + col * self.stride)].as_py()
+
+    def rows_like(self, row: int, among: Indices) -> Indices:
+        """The rows with the same cells as `row`."""
+        for col, text in enumerate(self.cells(row)):
+            if len(among):
+                among = among[flags(pc.equal(self.column(col, among), text))]
+        return among
+
+    def line_number(self, row: int) -> int:
+        return int(self.lines[row])
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+    def refusal(self, row: int, col: int, problem: str, name: str = "") -> RankfillError:
+        """An error that gives the file, line, column and text of a cell, then `problem`."""
+        column = f"column {col + 1}" + (f" ({name})" if name else "")
+        cell = self.cell(row, col)
+        shown = cell if len(cell) <= 40 else cell[:40] + "..."
+        return RankfillError(f"{self.name}, {self.place(row)}, {column}: {shown!r} {problem}")
+
+
+def flags(booleans: Any) -> Flags:
+    return booleans.to_numpy(zero_copy_only=False)
+
+
+def is_blank(texts: Texts) -> Flags:
+    return pc.binary_length(texts).to_numpy() == 0
+
+
+def coded(texts: Texts) -> tuple[list[str], Indices]:
+    """The distinct texts in order of appearance, and each cell's position among them."""
+    encoded = pc.dictionary_encode(texts)
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def check_size(name: str, n_cells: int, max_cells: int) -> None:
+    if n_cells > max_cells:
+        raise RankfillError(f"{name} is past the limit of {max_cells:,} cells")
+
+
+@contextmanager
+def refusing_damage(name: str, format: str) -> Iterator[None]:
+    """Parsers raise errors of every kind on a damaged file."""
+    try:
+        yield
+    except (RankfillError, MemoryError):
+        raise
+    except Exception as error:
+        raise RankfillError(f"{name} cannot be read as {format}: {error}") from None

@@ -1,0 +1,162 @@
+"""Formats whose cells have types: Parquet, .npy and MatrixMarket."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rankfill.core.errors import RankfillError
+from rankfill.files.sheet import TEXT, Edits, Sheet, Texts, check_size, refusing_damage
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParquetSheet(Sheet):
+    """Row 0 holds the names."""
+
+    format = "Parquet"
+
+    table: Any
+
+    def rewritten(self, edits: Edits) -> bytes:
+        import pyarrow.parquet as pq
+
+        columns = [column.combine_chunks() for column in self.table.columns]
+        for col in np.unique(edits.cols).tolist():
+            here = edits.cols == col
+            changed = np.zeros(self.table.num_rows, bool)
+            changed[edits.rows[here] - 1] = True
+            old, new = _in_one_type(columns[col], edits.texts.filter(here))
+            columns[col] = pc.replace_with_mask(old, changed, new)
+        for col, added in enumerate(edits.added):
+            texts = pc.if_else(pc.equal(added, ""), None, added)
+            columns[col] = pa.concat_arrays(_in_one_type(columns[col], texts))
+        fields = [f.with_type(c.type) for f, c in zip(self.table.schema, columns, strict=True)]
+        # pandas notes its types and the length of its index, and either may no longer hold.
+        same = not edits.added and fields == list(self.table.schema)
+        schema = pa.schema(fields, self.table.schema.metadata if same else None)
+        file = BytesIO()
+        pq.write_table(pa.table(columns, schema=schema), file)
+        return file.getvalue()
+
+
+def _in_one_type(old: Any, texts: Texts) -> tuple[Any, Any]:
+    """A column and its new cells, in the column's type if that can hold them."""
+    if pa.types.is_dictionary(old.type):
+        old, new = _in_one_type(old.dictionary_decode(), texts)
+        return old, new
+    try:
+        return old, texts.cast(old.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return old.cast(pa.float64(), safe=False), texts.cast(pa.float64())
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArraySheet(Sheet):
+    format = ".npy"
+
+    array: NDArray[Any]
+
+    def rewritten(self, edits: Edits) -> bytes:
+        def numbers(texts: Texts) -> NDArray[Any]:
+            return pc.if_else(pc.equal(texts, ""), "nan", texts).cast(pa.float64()).to_numpy()
+
+        new = numbers(edits.texts)
+        added = np.array([numbers(texts) for texts in edits.added]).T
+        every = np.r_[new, added.ravel()]
+        with np.errstate(invalid="ignore", over="ignore"):
+            fits = self.array.dtype.kind == "f" or (every.astype(self.array.dtype) == every).all()
+        array = self.array.astype(self.array.dtype if fits else np.float64)
+        array[edits.rows, edits.cols] = new
+        file = BytesIO()
+        np.save(file, np.vstack([array, added.astype(array.dtype)]) if edits.added else array)
+        return file.getvalue()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixMarketSheet(Sheet):
+    format = "MatrixMarket"
+
+
+def read_parquet(name: str, data: bytes, max_cells: int) -> Sheet:
+    import pyarrow.parquet as pq
+
+    with refusing_damage(name, "Parquet"):
+        file = pq.ParquetFile(pa.BufferReader(data))
+        check_size(name, file.metadata.num_rows * file.metadata.num_columns, max_cells)
+        table = file.read()
+        return ParquetSheet(name=name, unit="row", table=table, **_by_column(name, table))
+
+
+def read_npy(name: str, data: bytes, max_cells: int) -> Sheet:
+    with refusing_damage(name, ".npy"):
+        array = np.load(BytesIO(data), allow_pickle=False)
+    check_size(name, array.size, max_cells)
+    return ArraySheet(name=name, unit="row", array=array, **_by_row(name, array))
+
+
+def read_matrix_market(name: str, data: bytes, max_cells: int) -> Sheet:
+    """Rows and columns keep the file's numbers, from 1. A symmetric file gives both halves."""
+    from scipy.io import mminfo, mmread
+
+    with refusing_damage(name, "MatrixMarket"):
+        _, _, n_entries, layout, field, _ = mminfo(BytesIO(data))
+        check_size(name, n_entries * (3 if layout == "coordinate" else 1), max_cells)
+        if field == "complex":
+            raise RankfillError(f"{name} holds complex numbers")
+        matrix: Any = mmread(BytesIO(data), spmatrix=False)
+    if layout != "coordinate":
+        return MatrixMarketSheet(name=name, unit="row", **_by_row(name, matrix))
+    table = pa.table({"row": matrix.row + 1, "column": matrix.col + 1, "value": matrix.data})
+    table = table.drop_columns("value") if field == "pattern" else table
+    return MatrixMarketSheet(name=name, unit="entry", **_by_column(name, table))
+
+
+def _by_column(name: str, table: Any) -> dict[str, Any]:
+    if not table.num_rows or not table.num_columns:
+        raise RankfillError(f"{name} is empty")
+    chunks = []
+    for title, column in zip(table.column_names, table.columns, strict=True):
+        chunks += [pa.array([title], TEXT), *map(_as_texts, column.chunks)]
+    rows = np.arange(table.num_rows + 1)
+    return {
+        "texts": pa.concat_arrays(chunks),
+        "starts": rows,
+        "stride": len(rows),
+        "widths": np.full(len(rows), table.num_columns, np.int32),
+        "lines": rows,
+        "decimal": ".",
+        "header": True,
+    }
+
+
+def _by_row(name: str, array: NDArray[Any]) -> dict[str, Any]:
+    if array.ndim != 2 or array.dtype.kind not in "iuf" or not array.size:
+        raise RankfillError(
+            f"{name} holds {array.dtype} of shape {array.shape}; "
+            "give real numbers in rows and columns"
+        )
+    rows = np.arange(len(array))
+    # Arrow takes the machine's byte order, and no long doubles.
+    native = np.dtype(f"{array.dtype.kind}{min(array.dtype.itemsize, 8)}")
+    return {
+        "texts": _as_texts(pa.array(array.astype(native, copy=False).ravel())),
+        "starts": rows * array.shape[1],
+        "widths": np.full(len(rows), array.shape[1]),
+        "lines": rows + 1,
+        "decimal": ".",
+        "header": False,
+    }
+
+
+def _as_texts(cells: Any) -> Texts:
+    """Arrow writes each number with the fewest digits that read back as the same number."""
+    try:
+        texts = cells.cast(TEXT)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        # Lists, structures and bytes.
+        texts = pa.array([None if c is None else str(c) for c in cells.to_pylist()], TEXT)
+    return texts.fill_null("")

@@ -1,0 +1,172 @@
+"""Edits to the XML of one worksheet.
+
+Saving through openpyxl would drop the values of formulas, and the charts, shapes and other
+parts that it does not model. Here every other part of the workbook is copied as it is.
+"""
+
+import re
+from bisect import bisect_left
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+from lxml import etree
+from lxml.etree import _Element as Element
+from openpyxl.formula.translate import Translator
+from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
+
+from rankfill.core.errors import RankfillError
+from rankfill.files.grid import parse_numbers
+from rankfill.files.sheet import Edits, Sheet
+
+MAX_ROWS = 1_048_576
+
+_MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_PARSER = etree.XMLParser(resolve_entities=False)
+_FORMULA = re.compile(rb"[<:]f[ >]")
+_CALCULATION_CHAIN = re.compile(rb"<[^<>]*calcChain[^<>]*/>")
+
+
+def first_uncalculated(xml: bytes) -> str | None:
+    """The first cell with a formula but no value, which would otherwise look like a gap."""
+    if _FORMULA.search(xml):
+        for formula in etree.fromstring(xml, _PARSER).iter(f"{_MAIN}f"):
+            cell = next(formula.iterancestors())
+            if not cell.findtext(f"{_MAIN}v") and cell.get("t") != "str":
+                return cell.get("r", "without an address")
+    return None
+
+
+def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
+    source, file = ZipFile(BytesIO(data)), BytesIO()
+    worksheet = _Worksheet(sheet.name, source.read(part))
+    numbers = parse_numbers(edits.texts, sheet.decimal or _mark_of(edits)).tolist()
+    lines, cols = sheet.lines[edits.rows].tolist(), edits.cols.tolist()
+    for line, col, number in zip(lines, cols, numbers, strict=True):
+        worksheet.put(line, col + 1, number)
+    if edits.added:
+        worksheet.append(sheet, edits)
+
+    with ZipFile(file, "w", ZIP_DEFLATED) as target:
+        for member in source.namelist():
+            content = worksheet.to_bytes() if member == part else source.read(member)
+            if member.endswith("/workbook.xml"):
+                content = _recalculating(content)
+            # This cache lists the cells with formulas, and Excel builds it again if it is absent.
+            if member.endswith(("[Content_Types].xml", "workbook.xml.rels")):
+                content = _CALCULATION_CHAIN.sub(b"", content)
+            if not member.endswith("/calcChain.xml"):
+                target.writestr(member, content)
+    return file.getvalue()
+
+
+def _mark_of(edits: Edits) -> str:
+    return "," if any("," in text for text in edits.texts.to_pylist()) else "."
+
+
+def _recalculating(xml: bytes) -> bytes:
+    """Formulas that read the gaps have stale values until they are calculated again."""
+    book = etree.fromstring(xml, _PARSER)
+    for settings in book.iter(f"{_MAIN}calcPr"):
+        settings.set("fullCalcOnLoad", "1")
+    return etree.tostring(book, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+
+class _Worksheet:
+    def __init__(self, name: str, xml: bytes) -> None:
+        self.name = name
+        self.root = etree.fromstring(xml, _PARSER)
+        self.body = next(self.root.iter(f"{_MAIN}sheetData"))
+        self.rows: dict[int, Element] = {}
+        line = 0
+        for row in self.body:
+            line = int(row.get("r", line + 1))
+            self.rows[line] = row
+        self.line, self.cols = 0, list[int]()
+        self.styles: dict[int, str] = {}
+
+    def put(self, line: int, col: int, value: float | str) -> None:
+        cell = self._cell(line, col)
+        if (formula := cell.find(f"{_MAIN}f")) is not None:
+            self._release(formula, cell.attrib["r"])
+        cell[:] = []
+        if isinstance(value, str):
+            # An inline string is never taken for a formula.
+            cell.set("t", "inlineStr")
+            etree.SubElement(etree.SubElement(cell, f"{_MAIN}is"), f"{_MAIN}t").text = value
+        else:
+            cell.set("t", "n")
+            etree.SubElement(cell, f"{_MAIN}v").text = repr(value).removesuffix(".0")
+
+    def append(self, sheet: Sheet, edits: Edits) -> None:
+        """Add rows below the last that has a cell."""
+        first = int(sheet.lines[-1]) + 1
+        last = first + len(edits.added[0]) - 1
+        if last > MAX_ROWS:
+            raise RankfillError(f"{self.name} would be past a worksheet's {MAX_ROWS:,} rows")
+        for line in range(first, last + 1):
+            if line not in self.rows:
+                self.rows[line] = etree.Element(f"{_MAIN}row", r=str(line))
+                self.rows[line - 1].addnext(self.rows[line])
+        columns = [texts.to_pylist() for texts in edits.added]
+        for col in edits.added_numbers:
+            columns[col] = parse_numbers(edits.added[col], sheet.decimal or ".").tolist()
+        for line, values in enumerate(zip(*columns, strict=True), first):
+            for col, value in enumerate(values, 1):
+                if value != "":
+                    self.put(line, col, value)
+        for size in self.root.iter(f"{_MAIN}dimension"):
+            *_, width, height = range_boundaries(size.attrib["ref"])
+            size.set("ref", f"A1:{get_column_letter(max(width, len(columns)))}{max(height, last)}")
+
+    def to_bytes(self) -> bytes:
+        return etree.tostring(self.root, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+    def _cell(self, line: int, col: int) -> Element:
+        """The cell, made if need be in the style of the one above it."""
+        row = self.rows[line]
+        if line != self.line:
+            self.line, self.cols = line, _addressed(row, line)
+            row.attrib.pop("spans", "")
+        at = bisect_left(self.cols, col)
+        if self.cols[at : at + 1] != [col]:
+            self.cols.insert(at, col)
+            row.insert(at, etree.Element(f"{_MAIN}c", r=f"{get_column_letter(col)}{line}"))
+            if style := self._number_style(col):
+                row[at].set("s", style)
+        return row[at]
+
+    def _number_style(self, col: int) -> str:
+        """The style of one of the column's last numbers, so that 5% stands beside 4%."""
+        if not self.styles:
+            self.styles[0] = ""
+            for line in np.array(list(self.rows))[:200].tolist():
+                for at, cell in zip(
+                    _addressed(self.rows[line], line), self.rows[line], strict=False
+                ):
+                    if cell.get("t", "n") == "n" and len(cell):
+                        self.styles[at] = cell.get("s", "")
+        return self.styles.get(col, "")
+
+    def _release(self, formula: Element, address: str) -> None:
+        """Before a formula gives way to a number, write it out in the cells that share it."""
+        if formula.get("t") == "array" and ":" in formula.get("ref", ""):
+            raise RankfillError(
+                f"{self.name}, cell {address}: a gap lies in an array formula; "
+                "paste it as values, or write the result as CSV"
+            )
+        if formula.get("t") == "shared" and formula.text:
+            translator = Translator(f"={formula.text}", address)
+            for other in self.body.iterfind(f".//{_MAIN}f[@si='{int(formula.attrib['si'])}']"):
+                other.text = translator.translate_formula(next(other.iterancestors()).get("r"))[1:]
+                other.attrib.clear()
+
+
+def _addressed(row: Element, line: int) -> list[int]:
+    """The column of each cell, counted from 1. A cell with no address is given its own."""
+    cols = [0]
+    for cell in row.iterfind(f"{_MAIN}c"):
+        if "r" not in cell.attrib:
+            cell.set("r", f"{get_column_letter(cols[-1] + 1)}{line}")
+        cols.append(coordinate_to_tuple(cell.attrib["r"])[1])
+    return cols[1:]
