@@ -114,7 +114,7 @@ class Framework(Peeling):
     @cached_property
     def body(self) -> Flags:
         """The largest set of nodes that a move takes along as a mere change of basis would."""
-        best = self.grown if self._generic else np.zeros_like(self.kept)
+        best = np.zeros_like(self.kept)
         if self._first_flex is None and self.kept.any():
             best = self.reach(self.kept)
             if self._is_largest(best):
@@ -132,9 +132,10 @@ class Framework(Peeling):
         return self.largest(moving_with, COLS, best)
 
     def largest(self, around: Callable[[Indices], Flags], side: int, best: Flags) -> Flags:
-        """The part of most cells, among `best` and those found `around` nodes of one side."""
-        if self._generic and self._is_largest(best):
-            return best
+        """The part of most cells, among `best` and those found `around` nodes of one side.
+
+        None of them may be a piece of a larger part, since finding one can end the search.
+        """
         for seed in self._seeds(side):
             if self.split(best)[side][seed].all():
                 continue
@@ -142,7 +143,7 @@ class Framework(Peeling):
                 best = part
                 if self._generic and self._is_largest(best):
                     break
-        return best
+        return max(best, self.grown, key=self._cells) if self._generic else best
 
     def _seeds(self, side: int) -> Iterator[Indices]:
         """Sets of nodes of one side that are likely to lie in one part."""
@@ -199,17 +200,19 @@ class Framework(Peeling):
         return Factors(moves[: self._n_rows], moves[self._n_rows :]), pivot
 
 
-def following(factor: Floats, move: Floats, seed: Indices) -> tuple[Flags, Floats]:
+def following(
+    factor: Floats, move: Floats, seed: Indices, still: float = STILL
+) -> tuple[Flags, Floats]:
     """The nodes whose move is the linear map of their factor that fits the seed, and that map."""
     u, sizes, vt = np.linalg.svd(factor[seed], full_matrices=False)
     held = sizes**2 > SINGULAR
     basis = (vt[held].T / sizes[held]) @ (u[:, held].T @ move[seed])
-    return _still(move, factor, basis), basis
+    return _still(move, factor, basis, still), basis
 
 
-def _still(move: Floats, factor: Floats, basis: Floats) -> Flags:
+def _still(move: Floats, factor: Floats, basis: Floats, still: float = STILL) -> Flags:
     strays = move - factor @ basis
-    return np.einsum("nr,nr->n", strays, strays) < STILL**2 * (1 + np.square(basis).sum())
+    return np.einsum("nr,nr->n", strays, strays) < still**2 * (1 + np.square(basis).sum())
 
 
 def well_scaled(factors: Factors) -> Factors:

@@ -8,6 +8,7 @@ only finding a second completion settles the matter.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from rankfill.strategy.starts import random_start
 _STRESSES = 3
 # The preconditioner must not magnify a node whose stress is mere rounding error.
 _FAINT = 1e-5
+# Two solves' rounding error is in the kernel. A free node comes this close once in 1e10.
+_TIED = 1e-5
+_MOST_LOOSE_UNKNOWNS, _NEWTON_STARTS, _NEWTON_STEPS = 48, 48, 40
 _MOST_ATTEMPTS, _MOST_SEARCH_STEPS = 24, 600
 # In entries times rank.
 _WORK_FOR_ATTEMPTS = 100_000
@@ -45,10 +49,10 @@ def proven_part(framework: Framework, run: Run) -> Flags:
     def proven_with(seed: Indices) -> Flags:
         known = np.zeros_like(framework.kept)
         tied = framework.split(known)[side]
-        tied[:] = following(factor, unstressed, seed)[0]
+        tied[:] = following(factor, unstressed, seed, _TIED)[0]
         return framework.reach(known)
 
-    return framework.largest(proven_with, side, framework.grown)
+    return framework.largest(proven_with, side, np.zeros_like(framework.kept))
 
 
 def _into_kernel(framework: Framework, side: int, vectors: Floats, run: Run) -> Floats:
@@ -91,10 +95,41 @@ def exact_fits(
 
 def second_completion(backend: Backend, first: Factors, proven: Flags, run: Run) -> Factors | None:
     """Another exact fit to entries that `first` fits exactly, if a search finds one."""
-    for other in exact_fits(backend, first.rank, run, (first.balanced(), proven)):
+    anchor = first.balanced(), proven
+    for other in chain(_roots(backend, *anchor, run), exact_fits(backend, first.rank, run, anchor)):
         if difference(first, other).mean_square() > _DISTINCT**2 * first.mean_square():
             return other
     return None
+
+
+def _roots(backend: Backend, first: Factors, proven: Flags, run: Run) -> Iterator[Factors]:
+    """Exact fits that move a few unproven nodes only, by Newton's method from many starts at once.
+
+    Descent tends to slide back to the first fit, where Newton's long steps reach distant roots.
+    """
+    entries, rank, loose = backend.entries, first.rank, np.flatnonzero(~proven)
+    if not proven.any() or len(loose) * rank > _MOST_LOOSE_UNKNOWNS:
+        return
+    ends = np.stack([entries.rows, len(first.left) + entries.cols])
+    touched = ~proven[ends].all(axis=0)
+    nodes, places = np.unique(ends[:, touched], return_inverse=True)
+    places, moving = places.reshape(2, -1), ~proven[nodes]
+    owners = places[:, :, None] == np.flatnonzero(moving)
+    stacked = np.vstack(first)
+    points = np.tile(stacked[nodes], (_NEWTON_STARTS, 1, 1))
+    sizes = run.rng.lognormal(0, 1.5, (_NEWTON_STARTS, len(loose), 1))
+    points[:, moving] = sizes * run.rng.standard_normal(points[:, moving].shape)
+    for _ in range(_NEWTON_STEPS):
+        misfit = entries.values[touched] - points[:, places].prod(axis=1).sum(axis=-1)
+        slopes = np.einsum("sen,kser->kenr", owners, points[:, places[::-1]])
+        steps = np.linalg.pinv(slopes.reshape(*misfit.shape, -1)) @ misfit[..., None]
+        moved = points[:, moving] + steps.reshape(_NEWTON_STARTS, -1, rank)
+        points[:, moving] = moved.clip(-_FINITE, _FINITE)
+    for point in points:
+        stacked[nodes] = point
+        fit = Factors(*np.split(stacked.copy(), [len(first.left)]))
+        if backend.squares(backend.residuals(fit)) < len(entries) * (10 * run.tol) ** 2:
+            yield fit
 
 
 def difference(first: Factors, second: Factors) -> Factors:

@@ -8,7 +8,7 @@ from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags
 from rankfill.core.factors import Factors
 from rankfill.solvers.loop import Run
-from rankfill.strategy.linearisation import Inconclusive
+from rankfill.strategy.linearisation import Effort, Inconclusive
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.rigidity import Framework
 from rankfill.strategy.uniqueness import (
@@ -42,6 +42,10 @@ def find_rivals(
     nothing = np.zeros_like(generic.kept)
     try:
         proven = proven_part(generic, run)
+        if rigid and not proven.all() and affordable_attempts(backend, generic.rank):
+            # Unlucky factors can drown a proof in rounding error, and any one proof will do.
+            again = Framework(backend, generic.rank, run, Effort())
+            proven = max(proven, proven_part(again, run), key=np.count_nonzero)
     except Inconclusive:
         return Rivals("not run" if rigid else "not local", *generic.split(nothing))
     block = generic.split(proven)
