@@ -35,12 +35,15 @@ class Pool:
             helper.result()
 
 
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 @contextmanager
 def open_pool(threads: int | None = None) -> Iterator[Pool]:
     """A pool of `threads` threads, by default one for each core that this process may use."""
-    if threads is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        threads = len(usable(0)) if usable else os.cpu_count() or 1
+    threads = threads or usable_cores()
     with _serial_blas, ThreadPoolExecutor(max(threads - 1, 1), "rankfill") as executor:
         yield Pool(threads, executor)
 

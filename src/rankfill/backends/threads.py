@@ -124,13 +124,14 @@ class Backend:
         sides = np.where(turns[order] > 0, order >= n_rows, -1)
         cuts = np.flatnonzero(np.diff(sides, prepend=-1, append=-1)).tolist()
         for first, last in pairwise(cuts):
-            arguments = inbox, *packed[sides[first]], outbox, _NO_NUMBERS, _NO_VECTORS, scratch
-            sweep.sweep_nodes(first, last, *arguments)
+            prior = packed[sides[first]]
+            sweep.sweep_nodes(first, last, inbox, *prior, outbox, _NO_NUMBERS, _NO_VECTORS, scratch)
         solved = stacked[places, : factors.rank]
         return Factors(solved[:n_rows], solved[n_rows:])
 
-    def leverages(self, side: int, other: Floats, prior: Prior) -> Floats:
-        """For each entry, in row order, a / (1 - a), where a is its leverage on its node."""
+    def leverages(self, side: int, other: Floats, prior: Prior) -> tuple[Floats, Floats]:
+        """Each entry's a / (1 - a), in row order, where a is its leverage on its node; and the
+        mean of the nodes' covariances."""
         view = self.entries.sides[side]
         factor = padded_zeros(self.entries.shape[side], other.shape[1])
         variances = np.zeros(len(self.entries))
@@ -138,9 +139,9 @@ class Backend:
             view.starts, view.values, view.weights, view.others, padded(other), _NO_NUMBERS, 1.0
         )
         outbox = sweep.Outbox(factor, _NO_MATRICES, _NO_VECTORS, variances, 0.0, False)
-        self._sweep(side, inbox, prior, outbox)
+        _, covariance = self._sweep(side, inbox, prior, outbox)
         odds = variances * view.weights
-        return odds if side == ROWS else odds.take(self.entries.sides[ROWS].twins)
+        return odds if side == ROWS else odds.take(self.entries.sides[ROWS].twins), covariance
 
     def first_messages(
         self, factors: Factors, variance: float, dtype: DTypeLike = np.float64
@@ -171,7 +172,7 @@ class Backend:
         sums, covariance = self._sweep(side, inbox, prior, outbox)
         return Beliefs(
             factor[:, :rank],
-            covariance[:, :rank] / len(factor),
+            covariance,
             sums[sweep.HELD_OUT_SQUARES] / len(self.entries),
             np.exp(sums[sweep.DEVIANCE] / len(self.entries) - 1),
             sums[sweep.SURPRISE] / sums[sweep.CONFIDENCE],
@@ -246,7 +247,7 @@ class Backend:
                 sweep.sweep_nodes(cuts[k], cuts[k + 1], *arguments)
 
         self._pool.share(len(sums), work)
-        return sums.sum(axis=0), covariances.sum(axis=0)
+        return sums.sum(axis=0), covariances.sum(axis=0)[:, :rank] / len(outbox.factors)
 
     def _by_nodes(
         self, side: int, width: int, kernel: Callable[..., None], arguments: tuple[object, ...]

@@ -43,7 +43,7 @@ class Entries:
     shape: tuple[int, int]
 
     @classmethod
-    def merged(cls, observations: Observations) -> Self:
+    def merged(cls, observations: Observations, allow_empty: bool = False) -> Self:
         """Drop entries of weight 0, and give a repeated position its weighted mean."""
         rows, cols, values = observations.rows, observations.cols, observations.values
         weights = observations.weights
@@ -51,7 +51,7 @@ class Entries:
             weights = np.ones(len(values))
         elif not (kept := weights > 0).all():
             rows, cols, values, weights = rows[kept], cols[kept], values[kept], weights[kept]
-        if len(values) == 0:
+        if len(values) == 0 and not allow_empty:
             cause = "every weight is 0" if len(observations) else "there are no observed entries"
             raise RankfillError(f"{cause}, so there is nothing to complete the matrix from")
         keys = rows.astype(np.int64) * observations.shape[1] + cols
@@ -76,8 +76,13 @@ class Entries:
     def check_whole(self) -> None:
         """Refuse arrays that break this class's promises, as in a damaged file."""
         Observations(self.rows, self.cols, self.values, self.shape, self.weights)
-        if (np.diff(self.rows.astype(np.int64) << 32 | self.cols) <= 0).any():
+        if (np.diff(self.keys) <= 0).any():
             raise ValueError("the entries are out of order")
+
+    @property
+    def keys(self) -> Indices:
+        """One ascending number for each position."""
+        return self.rows.astype(np.int64) << 32 | self.cols
 
     def nodes(self, side: int) -> Indices:
         return self.cols if side == COLS else self.rows
@@ -128,7 +133,7 @@ class Entries:
     def revised(self, change: "Entries") -> Self:
         """With a change's entries in place of those at their positions; weight 0 removes one."""
         rows, cols = np.append(change.rows, self.rows), np.append(change.cols, self.cols)
-        _, firsts = np.unique(rows.astype(np.int64) << 32 | cols, return_index=True)
+        _, firsts = np.unique(np.append(change.keys, self.keys), return_index=True)
         values, weights = (
             np.append(change.values, self.values),
             np.append(change.weights, self.weights),

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankfill.core.arrays import Floats
+from rankfill.core.svd import thin_svd
 
 
 class Factors(NamedTuple):
@@ -29,7 +30,7 @@ class Factors(NamedTuple):
     def svd(self) -> tuple[Floats, Floats, Floats]:
         """Orthonormal U, descending s and orthonormal V, with ``U * s @ V.T`` the matrix."""
         left, right = np.linalg.qr(self.left), np.linalg.qr(self.right)
-        u, s, vt = np.linalg.svd(left.R @ right.R.T, full_matrices=False)
+        u, s, vt = thin_svd(left.R @ right.R.T)
         return left.Q @ u, s, right.Q @ vt.T
 
     def strengths(self) -> Floats:

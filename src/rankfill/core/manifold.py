@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.core.arrays import Floats
 from rankfill.core.factors import Factors
+from rankfill.core.svd import thin_svd
 
 
 class Tangent(NamedTuple):
@@ -59,7 +60,7 @@ class Point(NamedTuple):
         move = left.R[:, rank:] @ right.R[:, :rank].T + left.R[:, :rank] @ right.R[:, rank:].T
 
         def at(step: float) -> Point:
-            u, s, vt = np.linalg.svd(here + step * move, full_matrices=False)
+            u, s, vt = thin_svd(here + step * move)
             return Point(left.Q @ u[:, :rank], s[:rank], right.Q @ vt[:rank].T)
 
         return at

@@ -52,6 +52,11 @@ class Observations:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def n_weighted(self) -> int:
+        """How many entries have a weight above 0."""
+        return len(self) if self.weights is None else int(np.count_nonzero(self.weights))
+
     def __repr__(self) -> str:
         return f"Observations({len(self):,} entries of a {self.shape[0]} x {self.shape[1]} matrix)"
 

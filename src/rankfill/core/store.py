@@ -40,13 +40,18 @@ class Lines(NamedTuple):
     def split(self) -> Iterable[Line]:
         for begin, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True):
             # Copies, so that one surviving line does not keep a whole batch in memory.
-            yield Line(*(array[begin:end].copy() for array in self[1:]))
+            span = slice(begin, end)
+            yield Line(
+                self.others[span].copy(), self.values[span].copy(), self.weights[span].copy()
+            )
 
     def with_added(self, owners: Indices, added: Line) -> tuple[Self, Indices]:
         """These entries and some more, in sorted order; and where the added ones went."""
         every_owner = np.concatenate([self.owners, owners])
-        others, values, weights = (
-            np.concatenate(pair) for pair in zip(self[1:], added, strict=True)
+        others = np.concatenate([self.others, added.others])
+        values, weights = (
+            np.append(self.values, added.values),
+            np.append(self.weights, added.weights),
         )
         order = np.argsort(every_owner.astype(np.int64) << 32 | others, kind="stable")
         places = np.empty_like(order)
@@ -60,7 +65,8 @@ class Lines(NamedTuple):
         if len(places) == 0:
             return self
         starts = self.starts - np.searchsorted(places, self.starts)
-        return type(self)(starts, *(np.delete(array, places) for array in self[1:]))
+        kept = np.delete(np.arange(len(self.others)), places)
+        return type(self)(starts, self.others[kept], self.values[kept], self.weights[kept])
 
 
 _EMPTY = Line(np.empty(0, np.int32), np.empty(0), np.empty(0))
@@ -114,8 +120,7 @@ class Store:
         lines, kept = self.lines(ROWS, nodes), ~np.isin(base.rows, nodes)
         rows = np.concatenate([base.rows[kept], nodes[lines.owners]])
         order = np.argsort(rows, kind="stable")
-        cols, values, weights = (
-            np.concatenate([old[kept], new])[order]
-            for old, new in zip((base.cols, base.values, base.weights), lines[1:], strict=True)
-        )
+        cols = np.append(base.cols[kept], lines.others)[order]
+        values = np.append(base.values[kept], lines.values)[order]
+        weights = np.append(base.weights[kept], lines.weights)[order]
         return Entries(rows[order], cols, values, weights, shape)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from rankfill.core.errors import RankfillError
+from rankfill.tasks.frames import library_of
 
 
 def encode_frame(frame: Any) -> dict[str, Any]:
     import pyarrow as pa
 
-    if not hasattr(frame, "index"):
+    if library_of(frame) == "polars":
         return {"library": "polars", "cells": _to_bytes(frame.to_arrow())}
     # Arrow wants distinct text for column names, so the real ones travel as an index.
     cells = frame.set_axis([str(place) for place in range(frame.shape[1])], axis=1)

@@ -6,7 +6,6 @@ its fields, needs a new format version and a migration.
 
 import datetime
 import decimal
-import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -17,6 +16,7 @@ import numpy as np
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.models_frames import decode_frame, encode_frame
+from rankfill.tasks.frames import library_of
 
 SAVED_OBJECTS = {
     "Fit": "tasks.fit",
@@ -24,9 +24,11 @@ SAVED_OBJECTS = {
 }
 # Only these classes are ever built from a file.
 _HOMES = SAVED_OBJECTS | {
+    "Beliefs": "tasks.fit_beliefs",
     "Calibration": "core.calibration",
     "Entries": "core.entries",
     "Factors": "core.factors",
+    "Form": "tasks.inputs",
     "Habits": "tasks.ratings.habits",
     "NodeTable": "core.node_table",
     "Posterior": "solvers.posterior",
@@ -34,6 +36,8 @@ _HOMES = SAVED_OBJECTS | {
     "RatingsModel": "tasks.ratings.model",
     "RatingsReport": "tasks.ratings.report",
     "Report": "core.report",
+    "Scaling": "tasks.scaling",
+    "Settings": "tasks.settings",
     "Step": "core.report",
     "Store": "core.store",
     "Vocabulary": "tasks.vocabulary",
@@ -76,7 +80,7 @@ class Encoder:
             return {
                 kind.__name__: {name: self.encode(part) for name, part in _state(value).items()}
             }
-        if isinstance(value, tuple(filter(None, map(_frame_class, ("pandas", "polars"))))):
+        if library_of(value):
             return {"frame": self.encode(encode_frame(value))}
         for name, (spelled, write, _) in _SPELLED.items():
             if isinstance(value, spelled):
@@ -111,10 +115,6 @@ class Decoder:
             "frame": decode_frame,
         }
         return builders[kind](self.decode(content))
-
-
-def _frame_class(module: str) -> type | None:
-    return getattr(sys.modules.get(module), "DataFrame", None)
 
 
 def _state(value: Any) -> dict[str, Any]:

@@ -93,8 +93,12 @@ class GaussNewton:
             lambda residual: backend.apply_covariances(blocks, residual),
             descent,
         )
-        move = np.zeros(descent.shape)
+        move, cost = (
+            np.zeros(descent.shape),
+            5e-5 + 5e-10 * len(backend.entries) * (4 + descent.shape[1]),
+        )
         for move, residual in islice(solutions, _MOST_INNER_STEPS):  # noqa: B007
+            self._run.effort += cost
             if residual <= self._forcing or self._run.spent:
                 break
         return move

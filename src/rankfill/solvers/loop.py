@@ -47,6 +47,8 @@ class Patience(NamedTuple):
     """The change that counts as level, as a share of the score."""
     enough: float = 0.0
     """An error at which to hand over to another solver."""
+    effort: float = math.inf
+    """Past this much of `Run.effort`, only a score that is falling fast is followed further."""
 
 
 class Outcome(NamedTuple):
@@ -63,6 +65,8 @@ class Run:
     max_iter: float = math.inf
     time_limit: float = math.inf
     progress: Progress | None = None
+    effort: float = 0.0
+    """Seconds of inner iterations by a cost model, so that no result depends on the clock."""
     history: list[Step] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
 
@@ -90,6 +94,7 @@ def iterate(solver: Solver, run: Run, patience: Patience) -> Outcome:
     scores: list[float] = []
     kept: Iterate | None = None
     lowest = math.inf
+    patience = patience._replace(effort=run.effort + patience.effort)
     while True:
         # A runaway may overflow on its way to being noticed.
         with np.errstate(over="ignore", invalid="ignore"):
@@ -125,4 +130,7 @@ def _verdict(current: Iterate, scores: list[float], run: Run, patience: Patience
     circling = len(scores) % span == 0 and min(scores[-span:]) > min(
         scores[span:-span], default=math.inf
     )
-    return run.spent or ("stalled" if circling or len(scores) >= patience.steps else None)
+    crawling = run.effort > patience.effort and len(scores) > 4 and scores[-1] > scores[-5] / 2
+    return run.spent or (
+        "stalled" if circling or crawling or len(scores) >= patience.steps else None
+    )

@@ -225,7 +225,7 @@ class Posterior:
         )
         pulls = np.zeros(own.factor.shape)
         np.add.at(pulls, owners, slopes[:, None] * other.factor)
-        return np.linalg.solve(self.precisions[side], pulls.T).T
+        return np.asarray(np.linalg.solve(self.precisions[side], pulls.T).T, np.float64)
 
 
 def _mean_variances(heard: Heard, lines: Lines, own: Nodes) -> Floats:

@@ -137,7 +137,7 @@ def _remedy(
     if run.spent or outcome.status == "diverged":
         return solution
     promising = Solution.least_squares(core, outcome.status, outcome.reached.factors).held_out
-    if not promising < solution.held_out:
+    if not promising < (0.8 if solution.status == "converged" else 1) * solution.held_out:
         return solution
     plain = conclude(backend, peeling, polish(core, outcome.reached.factors, run, THOROUGH), run)
     candidates = [solution]

@@ -15,9 +15,9 @@ from rankfill.strategy.starts import anneal, random_start
 
 HASTY = Patience(steps=30, window=2, gain=0.5)
 """Enough for an exact fit that is close."""
-HOPEFUL = Patience(steps=150, window=8, gain=0.05)
+HOPEFUL = Patience(steps=150, window=8, gain=0.05, effort=0.3)
 """Enough for an exact fit that is far."""
-THOROUGH = Patience(steps=600, window=10, gain=1e-9)
+THOROUGH = Patience(steps=600, window=10, gain=1e-9, effort=20.0)
 """Enough for any minimum."""
 
 _MOST_ATTEMPTS = 16
@@ -44,16 +44,28 @@ def search(
     penalty: float = 0.0,
     restarts: int = 0,
 ) -> Outcome:
-    """Descend from each start until one is exact, or the lowest minimum turns up twice."""
+    """Descend from each start until one is exact, or the lowest minimum turns up twice.
+
+    Starts, and then restarts, each get the effort that `patience` allows.
+    """
     best: Outcome | None = None
+    effort_before, attempts = run.effort, 0
     for start in starts:
+        attempts += 1
         outcome = polish(backend, start, run, patience, penalty)
         tolerance = max(patience.gain / 10, 1e-6)
         again = best and math.isclose(outcome.reached.score, best.reached.score, rel_tol=tolerance)
         best = outcome if best is None else better(best, outcome)
-        if again or best.status == "exact" or run.spent:
+        if (
+            again
+            or best.status == "exact"
+            or run.spent
+            or run.effort - effort_before > patience.effort
+        ):
             break
     assert best is not None
+    if used := run.effort - effort_before:
+        restarts = min(restarts, max(int(attempts * (2 * patience.effort / used - 1)), 0))
 
     def descend(weighted: Backend, start: Factors, briefly: bool) -> Outcome:
         return polish(weighted, start, run, HOPEFUL if briefly else patience, penalty)

@@ -62,7 +62,7 @@ def _leave_one_out(backend: Backend, factors: Factors, penalty: float) -> tuple[
     freedom.
     """
     factors, prior = factors.balanced(), Prior.ridge(factors.rank, penalty)
-    sides = [backend.leverages(side, factors[1 - side], prior) for side in (ROWS, COLS)]
+    sides = [backend.leverages(side, factors[1 - side], prior)[0] for side in (ROWS, COLS)]
     count, counted = len(backend.entries), sum(float((odds / (1 + odds)).sum()) for odds in sides)
     # The change of basis is counted on both sides, to the extent that directions are in use.
     in_use = counted / (factors.rank * sum(backend.entries.occupied_shape))

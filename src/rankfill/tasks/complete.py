@@ -1,6 +1,5 @@
 """Complete a matrix."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
 from rankfill.core.report import Progress
-from rankfill.solvers.loop import Run
-from rankfill.strategy.request import SOLVERS, Request, solve
+from rankfill.strategy.request import solve
 from rankfill.strategy.starts import STARTS
-from rankfill.tasks.checks import check_choice, check_count, check_rank, check_size, generator
+from rankfill.tasks.checks import check_choice, check_rank, generator
 from rankfill.tasks.fit import Fit
-from rankfill.tasks.inputs import form_of
-from rankfill.tasks.reporting import build_report
+from rankfill.tasks.inputs import Form, as_observations
 from rankfill.tasks.scaling import Scaling
+from rankfill.tasks.settings import Settings
 
 
 def complete(
@@ -51,7 +49,7 @@ def complete(
         last, `rank` is only an upper limit, and the entries are met exactly unless `penalty`
         is positive.
     init
-        "auto", "rank-one", "spectral", "random", or an earlier fit of the same shape.
+        "auto", "rank-one", "refitted", "spectral", "random", or an earlier fit of the same shape.
     restarts
         The most random-norm restarts to make. None decides for you.
     penalty
@@ -70,41 +68,19 @@ def complete(
     progress
         Called with a `Step` after every iteration.
     """
-    run = Run(generator(rng), progress=progress)
-    check_choice("solver", solver, SOLVERS)
+    settings = Settings(rank, solver, restarts, penalty, tol, max_iter, time_limit, threads)
     check_choice("backend", backend, (None,))
-    check_count("restarts", restarts, 0)
-    check_count("max_iter", max_iter, 1)
-    check_count("threads", threads, 1)
-    for name, size in (("penalty", penalty), ("tol", tol), ("time_limit", time_limit)):
-        check_size(name, size)
-    run.tol = run.tol if tol is None else tol
-    run.max_iter = max_iter or math.inf
-    run.time_limit = math.inf if time_limit is None else time_limit
-
-    form = form_of(data)
-    observations = form.read(data)
+    run = settings.start_run(generator(rng), progress)
+    observations = as_observations(data)
     entries = Entries.merged(observations)
     check_rank(rank, entries.shape)
-    weights = observations.weights
-    repeats = (len(observations) if weights is None else np.count_nonzero(weights)) - len(entries)
-
     with open_pool(threads) as pool:
         scaling = Scaling.of(entries)
-        request = Request(
-            rank=None if rank is None else int(rank),
-            solver=solver,
-            init=_start(init, entries.shape, scaling),
-            restarts=restarts,
-            penalty=None if penalty is None else penalty / scaling.penalty,
-        )
         scaled = Backend(scaling.scale(entries), pool)
+        request = settings.request(scaling, _start(init, entries.shape, scaling))
         solution = solve(scaled, request, run)
-        rank = request.rank or solution.factors.rank
-        unused = Factors.zeros(entries.shape, rank - solution.factors.rank)
-        factors = solution.factors.balanced().plus(unused).times(scaling.value)
-        report = build_report(scaled, solution, rank, scaling, int(repeats), run)
-    return Fit(factors, report, entries, form)
+        repeats = observations.n_weighted - len(entries)
+        return Fit.of(solution, scaled, scaling, entries, Form.of(data), settings, repeats, run)
 
 
 def _start(init: str | Fit, shape: tuple[int, int], scaling: Scaling) -> str | Factors:

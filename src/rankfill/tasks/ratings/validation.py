@@ -78,7 +78,7 @@ def fit_validated(
     )
     before, after = (entries.weights[held] @ errors**2 for errors in (unseen, residuals[held]))
     doubt = _DOUBT * backend.squares(residuals) / len(entries) + 1e-30
-    residuals *= max((before + doubt) / (after + doubt), 1) ** 0.5
+    residuals *= math.sqrt(max(float((before + doubt) / (after + doubt)), 1.0))
     return Validated(solver, outcome, residuals, variances)
 
 

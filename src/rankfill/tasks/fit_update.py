@@ -1,0 +1,134 @@
+"""Carry a completion over to changed entries: locally where that is safe, else by refitting."""
+
+from contextlib import ExitStack
+from copy import deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rankfill.backends.pool import Pool
+from rankfill.backends.threads import Backend
+from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.factors import Factors
+from rankfill.core.prior import Prior
+from rankfill.solvers.loop import Run
+from rankfill.solvers.posterior import MOST_STALENESS, Posterior
+from rankfill.strategy.masks import WELL_SAMPLED
+from rankfill.strategy.request import Request, solve
+from rankfill.strategy.solution import Solution
+from rankfill.strategy.starts import resized
+from rankfill.tasks.fit_beliefs import Beliefs
+from rankfill.tasks.scaling import Scaling
+
+if TYPE_CHECKING:
+    from rankfill.tasks.fit import Fit
+
+# Where each entry can tip the balance, a refit is due after this share of change.
+_TOUCHY_STALENESS = 0.03
+# An error this many times the fit's best so far means that something new has appeared.
+_DEGRADED = 1.5
+# The share of the held-out mean square that another direction must remove.
+_WORTH_A_DIRECTION = 0.03
+
+
+def carry_over(
+    fit: "Fit",
+    change: Entries,
+    forgetting: float,
+    backend: Backend,
+    scaling: Scaling,
+    pool: Pool,
+    run: Run,
+) -> tuple[Solution, Beliefs | None]:
+    """Solve the changed entries of `backend`, and give the beliefs if they still hold."""
+    settings, report = fit.settings, fit.report
+    degraded = report.estimated_error > _DEGRADED * fit.lowest_error
+    if (
+        settings.penalty is None
+        and settings.solver in ("auto", "message-passing")
+        and report.status == "converged"
+    ):
+        beliefs = fit.beliefs(pool)
+        calm = report.oversampling >= WELL_SAMPLED and not degraded
+        scaled = replace(change, values=change.values / beliefs.scaling.value)
+        stale = beliefs.posterior.staleness_after(change, forgetting)
+        if stale <= (MOST_STALENESS if calm else _TOUCHY_STALENESS) and not _surprises(
+            beliefs.posterior, scaled
+        ):
+            return _locally(fit, beliefs, scaled, forgetting, scaling)
+
+    request = settings.request(scaling, "auto")
+    noisy = report.status == "converged" and report.oversampling >= WELL_SAMPLED
+    if forgetting or noisy:
+        request = _without_remedies(request)
+    if report.converged and (settings.rank is not None or report.status == "exact"):
+        request = request._replace(
+            rank=fit.rank, init=_extended(fit.factors.times(1 / scaling.value), backend)
+        )
+    elif settings.rank is not None:
+        request = request._replace(rank=fit.rank)
+    solution = solve(backend, request, run)
+    worse = scaling.value * solution.held_out**0.5 > _DEGRADED * fit.lowest_error
+    return (_grown(backend, request, solution, run) if worse else solution), None
+
+
+def _without_remedies(request: Request) -> Request:
+    """For data that is known to be noisy, where a search for an exact fit would be wasted."""
+    automatic = request.solver == "auto" and request.penalty is None
+    return request._replace(solver="message-passing") if automatic else request
+
+
+def _surprises(posterior: Posterior, change: Entries) -> bool:
+    """Whether new entries miss their predictions by more than chance explains."""
+    new = change.select(change.weights > 0)
+    left, right = (posterior.lookup(side, new.nodes(side)) for side in (ROWS, COLS))
+    misses = new.values - np.einsum("er,er->e", left.factor, right.factor)
+    noises = posterior.noise / (posterior.fresh_weight * new.weights)
+    squares = misses**2 / (noises + left.uncertainty + right.uncertainty)
+    return bool(squares.sum() > 2 * len(new) + 20)
+
+
+def _locally(
+    fit: "Fit", beliefs: Beliefs, change: Entries, forgetting: float, scaling: Scaling
+) -> tuple[Solution, Beliefs]:
+    posterior, report = deepcopy(beliefs.posterior), fit.report
+    posterior.commit(
+        change, posterior.forgetful(forgetting).revise(change), forgetting, ExitStack()
+    )
+    left, right = (
+        factor[:size] for factor, size in zip(posterior.factors(), change.shape, strict=True)
+    )
+    solution = Solution(
+        report.status,
+        Factors(left, right).times(beliefs.scaling.value / scaling.value),
+        (report.estimated_error / scaling.value) ** 2,
+        (report.noise / scaling.value) ** 2 / scaling.weight,
+        report.penalty / scaling.penalty,
+    )
+    return solution, beliefs._replace(posterior=posterior)
+
+
+def _extended(factors: Factors, backend: Backend) -> Factors:
+    """Old factors, with new rows and then new columns fitted to them."""
+    shape = backend.entries.shape
+    grown = Factors.zeros(shape, factors.rank)
+    turns = []
+    for side, old in enumerate(factors):
+        grown[side][: len(old)] = old
+        turns.append(np.where(np.arange(shape[side]) < len(old), 0, 1 + side))
+    faint = Prior.ridge(factors.rank, 1e-12)
+    return backend.solve_in_turn(grown, np.concatenate(turns), (faint, faint))
+
+
+def _grown(backend: Backend, request: Request, solution: Solution, run: Run) -> Solution:
+    """Add the paper's rank-one update to the fit for as long as it predicts better."""
+    rank = solution.factors.rank
+    while solution.status != "exact" and rank < backend.entries.highest_rank and not run.spent:
+        rank += 1
+        start = resized(backend, solution.factors, rank, run)
+        wider = solve(backend, _without_remedies(request)._replace(rank=rank, init=start), run)
+        if not wider.held_out < (1 - _WORTH_A_DIRECTION) * solution.held_out:
+            break
+        solution = wider
+    return solution
