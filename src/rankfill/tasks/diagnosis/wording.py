@@ -49,7 +49,7 @@ def headline(found: "Diagnosis") -> str:
     }[found.globally_unique]
     if found.locally_unique is None:
         verdict = "Undecided at rank {}: the tests did not finish."
-    elif found.globally_unique and _is_inexact(found):
+    elif found.globally_unique and found.exact_rank is None:
         verdict = "The gaps leave no freedom at rank {}, but no exact fit to the values was found."
     return verdict.format(found.rank)
 
@@ -85,7 +85,8 @@ def _rank(found: "Diagnosis") -> Iterator[str]:
         yield f"The values already fit rank {found.exact_rank} exactly, so that is the rank to ask"
         yield f"about; what follows is for a matrix that needs rank {found.rank}."
     elif found.report is not None and found.report.status in _UNFINISHED:
-        yield "A brief trial fit did not converge, so the values were not checked."
+        yield "The trial fit did not converge, so the values were not checked"
+        yield "and this rank may be wrong." if found.rank_learned else "against this rank."
     elif _is_inexact(found):
         yield "No exact fit was found, so even a determined entry is only an estimate"
         share = _relative_error(found)
