@@ -49,6 +49,8 @@ class Patience(NamedTuple):
     """An error at which to hand over to another solver."""
     effort: float = math.inf
     """Past this much of `Run.effort`, only a score that is falling fast is followed further."""
+    tiring: float = math.inf
+    """The steps after which `gain` has doubled. It grows with their square."""
 
 
 class Outcome(NamedTuple):
@@ -66,7 +68,7 @@ class Run:
     time_limit: float = math.inf
     progress: Progress | None = None
     effort: float = 0.0
-    """Seconds of inner iterations by a cost model, so that no result depends on the clock."""
+    """Seconds spent, by a cost model, so that no result depends on the clock."""
     history: list[Step] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
 
@@ -86,7 +88,7 @@ class Run:
         return "time_limit" if self.seconds >= self.time_limit else None
 
 
-def iterate(solver: Solver, run: Run, patience: Patience) -> Outcome:
+def iterate(solver: Solver, run: Run, patience: Patience, step_effort: float = 0.0) -> Outcome:
     """Take at least one step, and return the last iterate with the reason for stopping.
 
     If the last one is far worse than an earlier one, that one is returned instead.
@@ -99,6 +101,7 @@ def iterate(solver: Solver, run: Run, patience: Patience) -> Outcome:
         # A runaway may overflow on its way to being noticed.
         with np.errstate(over="ignore", invalid="ignore"):
             current = solver.step()
+            run.effort += step_effort
             scores.append(current.score)
             lowest = min(lowest, current.score)
             if kept is None or current.score <= _SETBACK * lowest or current.error <= run.tol:
@@ -119,8 +122,9 @@ def _verdict(current: Iterate, scores: list[float], run: Run, patience: Patience
         return "diverged"
     if current.error <= run.tol:
         return "exact"
+    gain = min(patience.gain * (1 + (len(scores) / patience.tiring) ** 2), 0.5)
     recent = scores[-1 - patience.window :]
-    level = len(scores) > patience.window and min(recent) >= (1 - patience.gain) * max(recent)
+    level = len(scores) > patience.window and min(recent) >= (1 - gain) * max(recent)
     ending = level or current.settled or current.error <= patience.enough
     if (ending or len(scores) % 16 == 0) and current.factors.mean_square() > _RUNAWAY:
         return "diverged"
@@ -130,6 +134,8 @@ def _verdict(current: Iterate, scores: list[float], run: Run, patience: Patience
     circling = len(scores) % span == 0 and min(scores[-span:]) > min(
         scores[span:-span], default=math.inf
     )
+    if circling and max(scores[-span:]) < (1 + 50 * patience.gain) * min(scores[-span:]):
+        return "converged"
     crawling = run.effort > patience.effort and len(scores) > 4 and scores[-1] > scores[-5] / 2
     return run.spent or (
         "stalled" if circling or crawling or len(scores) >= patience.steps else None

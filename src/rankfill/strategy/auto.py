@@ -12,6 +12,9 @@ from rankfill.strategy.masks import WELL_SAMPLED, is_banded, is_crowded
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.solution import Solution
 
+# Message passing cannot resolve an error much below this.
+_FAINTEST = 2e-8
+_SETTLING = THOROUGH._replace(gain=1e-4, effort=1.0)
 # With fewer entries than these, message passing's averages are shaky, then worthless.
 _SMALL, _TINY = 3000, 400
 # In entries times rank: above this, no rank is tried on the mere chance that it is exact.
@@ -47,22 +50,26 @@ def pass_messages(
     outcome: Outcome | None = None,
 ) -> Solution:
     """Learn from all entries, unless an `outcome` has done so, and finish an exact fit."""
-    outcome = outcome or _learn(backend, rank, start, run, NEARLY_EXACT)
-    if outcome.reached.error > NEARLY_EXACT or run.spent:
-        return Solution.learned(outcome)
-    factors = significant(outcome)
-    peeling = Peeling(backend, factors.rank)
-    if not peeling.has_spare:
-        return Solution.learned(outcome)
-    polished = polish(peeling.core, peeling.restrict(factors), run, HASTY)
-    if polished.status == "exact" or run.spent:
-        return conclude(backend, peeling, polished, run)
-    # The noise is faint but real. So faint, rounding spoils the messages of thin nodes.
-    start = peeling.restrict(factors if rank is None else outcome.reached.factors)
-    outcome = _learn(peeling.core, rank, start, run, 0.0)
-    if outcome.status == "exact":
-        return conclude(backend, peeling, outcome, run)
+    outcome, peeling = outcome or _learn(backend, rank, start, run, NEARLY_EXACT), None
+    for enough in (NEARLY_EXACT, _FAINTEST):
+        if outcome.reached.error > enough or run.spent:
+            break
+        factors, whole = significant(outcome), outcome.reached.factors
+        if peeling is not None:
+            factors, whole = peeling.extend(factors), peeling.extend(whole)
+        if not (candidate := Peeling(backend, factors.rank)).has_spare:
+            break
+        polished = polish(candidate.core, candidate.restrict(factors), run, HASTY)
+        closer = enough == _FAINTEST and polished.reached.error < outcome.reached.error
+        if polished.status == "exact" or closer or run.spent:
+            return conclude(backend, candidate, polished, run)
+        if enough > _FAINTEST:
+            # Something faint is left. So faint, rounding spoils the messages of thin nodes.
+            peeling, start = candidate, candidate.restrict(factors if rank is None else whole)
+            outcome = _learn(peeling.core, rank, start, run, _FAINTEST)
     solution = Solution.learned(outcome)
+    if peeling is None:
+        return solution
     return solution._replace(factors=peeling.extend(solution.factors, noise=solution.noise))
 
 
@@ -128,7 +135,8 @@ def _remedy(
                 return Solution.least_squares(backend, "exact", outcome.reached.factors)
         return solution
     core = peeling.core
-    if given or is_banded(core, run):
+    searching = given or is_banded(core, run)
+    if searching:
         outcome = search(core, fresh_starts(core, rank, run), run, HOPEFUL, restarts=restarts)
     else:
         outcome = anneal_to_exact(core, rank, run)
@@ -137,9 +145,11 @@ def _remedy(
     if run.spent or outcome.status == "diverged":
         return solution
     promising = Solution.least_squares(core, outcome.status, outcome.reached.factors).held_out
-    if not promising < (0.8 if solution.status == "converged" else 1) * solution.held_out:
+    # Near the counting limit that estimate is rough, so a guessed rank must win by far.
+    margin = 1.0 if solution.status != "converged" else 0.8 if searching else 0.01
+    if not promising < margin * solution.held_out:
         return solution
-    plain = conclude(backend, peeling, polish(core, outcome.reached.factors, run, THOROUGH), run)
+    plain = conclude(backend, peeling, polish(core, outcome.reached.factors, run, _SETTLING), run)
     candidates = [solution]
     if not run.spent:
         candidates.append(Solution.learned(learn(backend, rank, run, plain.factors, 0.0)))

@@ -12,7 +12,7 @@ from rankfill.strategy.starts import anneal
 # A direction this much weaker than the strongest may be fitting nothing but gaps.
 _SUSPECT = 0.02
 # A direction this close to the error is part of the error.
-_ABOVE_ERROR = 10.0
+_ABOVE_ERROR = 3.0
 
 
 def anneal_to_exact(core: Backend, rank: int, run: Run) -> Outcome:

@@ -15,7 +15,7 @@ NEARLY_EXACT = 1e-5
 """The error at which message passing hands over to an exact solver."""
 
 _FIRST_RANK = 8
-_PATIENCE = Patience(steps=1500, window=8, gain=2e-3)
+_PATIENCE = Patience(steps=1500, window=8, gain=2e-3, tiring=40)
 _CALM_DAMPING = 0.6
 # Strengths of directions, in units of the weakest that could be told from noise.
 _DEAD, _LIVELY, _DOUBTFUL = 0.15, 0.4, 3.0
@@ -75,10 +75,11 @@ def _pass(
         start, noise, variance = faint_start(backend, rank, run), 0.1, 1 / rank
     else:
         noise = variance = backend.squares(backend.residuals(start)) / len(backend.entries)
+    cost = 2e-4 + 1e-10 * (rank + 12) ** 2 * len(backend.entries)
     solver = MessagePassing(backend, start, noise, variance, damping=damping)
     # Near the counting limit, and with few entries, the error falls after a long level stretch.
     window = _PATIENCE.window * (3 if backend.entries.oversampling(rank) < 1.25 else 1)
-    return iterate(solver, run, _PATIENCE._replace(enough=enough, window=window))
+    return iterate(solver, run, _PATIENCE._replace(enough=enough, window=window), cost)
 
 
 def _next_rank(backend: Backend, rank: int) -> int:

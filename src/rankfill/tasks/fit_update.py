@@ -30,6 +30,7 @@ _TOUCHY_STALENESS = 0.03
 _DEGRADED = 1.5
 # The share of the held-out mean square that another direction must remove.
 _WORTH_A_DIRECTION = 0.03
+_ROOM_TO_GROW = 1.15
 
 
 def carry_over(
@@ -62,15 +63,16 @@ def carry_over(
     noisy = report.status == "converged" and report.oversampling >= WELL_SAMPLED
     if forgetting or noisy:
         request = _without_remedies(request)
-    if report.converged and (settings.rank is not None or report.status == "exact"):
+    # A rank that grew without making the fit exact must earn its place again.
+    if report.status == "exact" or (report.converged and settings.rank == fit.rank):
         request = request._replace(
             rank=fit.rank, init=_extended(fit.factors.times(1 / scaling.value), backend)
         )
-    elif settings.rank is not None:
-        request = request._replace(rank=fit.rank)
     solution = solve(backend, request, run)
     worse = scaling.value * solution.held_out**0.5 > _DEGRADED * fit.lowest_error
-    return (_grown(backend, request, solution, run) if worse else solution), None
+    if worse and request.rank is not None:
+        solution = _grown(backend, request, solution, run)
+    return solution, None
 
 
 def _without_remedies(request: Request) -> Request:
@@ -123,9 +125,13 @@ def _extended(factors: Factors, backend: Backend) -> Factors:
 
 def _grown(backend: Backend, request: Request, solution: Solution, run: Run) -> Solution:
     """Add the paper's rank-one update to the fit for as long as it predicts better."""
-    rank = solution.factors.rank
-    while solution.status != "exact" and rank < backend.entries.highest_rank and not run.spent:
-        rank += 1
+    for rank in range(solution.factors.rank + 1, backend.entries.highest_rank + 1):
+        if (
+            solution.status == "exact"
+            or run.spent
+            or backend.entries.oversampling(rank) < _ROOM_TO_GROW
+        ):
+            break
         start = resized(backend, solution.factors, rank, run)
         wider = solve(backend, _without_remedies(request)._replace(rank=rank, init=start), run)
         if not wider.held_out < (1 - _WORTH_A_DIRECTION) * solution.held_out:
