@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from rankfill.cli import progress
 from rankfill.cli.main import main
 from rankfill.core.report import Step
-from rankfill.files import table
+from rankfill.files import matrix
 
 RANKFILL = [sys.executable, "-c", "from rankfill.cli.main import main; main()"]
 
@@ -44,7 +44,7 @@ def test_ctrl_c_ends_quietly(monkeypatch):
     def interrupted(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(table, "read_table", interrupted)
+    monkeypatch.setattr(matrix, "read_matrix", interrupted)
     result = CliRunner().invoke(main, ["fill", "-"])
     assert (result.exit_code, result.output) == (130, "")
 

@@ -18,10 +18,14 @@ def with_gaps(form, first="", second=""):
     return form.replace("<1>", first).replace("<2>", second)
 
 
+def filled(table, values):
+    return table.sheet.rewritten(table.edits(table.spelled(values, 0)))
+
+
 def check(read, form, gap="", mark=".", encoding="utf-8", **options):
     table = read(with_gaps(form, gap, gap).encode(encoding), **options)
     assert_array_equal(table.values, VALUES)
-    assert table.filled(FULL, 0).decode(encoding) == with_gaps(form, f"17{mark}25", f"-1{mark}125")
+    assert filled(table, FULL).decode(encoding) == with_gaps(form, f"17{mark}25", f"-1{mark}125")
     return table
 
 
@@ -132,4 +136,4 @@ def test_skipped_lines_are_kept(read):
 def test_a_fill_is_written_like_its_neighbours(read, before, after):
     table = read(before)
     assert_array_equal(table.values, [[1, 2], [2, np.nan], [3, 6]])
-    assert table.filled(np.array([[1, 2], [2, 4.5], [3, 6]]), 0).decode() == after
+    assert filled(table, np.array([[1, 2], [2, 4.5], [3, 6]])).decode() == after

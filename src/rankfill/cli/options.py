@@ -1,9 +1,14 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from rankfill.files.fields import Fields
+
+DEFAULT_LEVEL = 0.9
 
 Command = Callable[..., None]
 
@@ -40,24 +45,12 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return add_options
 
 
-table_options = _together(
+file_options = _together(
     click.option(
         "--missing",
         metavar="TOKEN",
         multiple=True,
         help="Another word or number that marks a gap, such as -999. Repeatable.",
-    ),
-    click.option(
-        "--keep",
-        metavar="COLUMN",
-        multiple=True,
-        help="Pass this column through untouched, by name or number. Repeatable.",
-    ),
-    click.option(
-        "--numeric",
-        metavar="COLUMN",
-        multiple=True,
-        help="Read this column as numbers, though it looks like ids or text. Repeatable.",
     ),
     click.option(
         "--header/--no-header",
@@ -84,8 +77,82 @@ table_options = _together(
         help="The decimal mark: point or comma.  [default: detected]",
     ),
     click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: detected]"),
+    click.option(
+        "--sheet",
+        metavar="NAME",
+        help="A workbook's sheet, by name or number.  [default: the one with a table]",
+    ),
+)
+"""The fields of `rankfill.files.table.TableOptions` that apply to any file."""
+
+table_options = _together(
+    file_options,
+    click.option(
+        "--keep",
+        metavar="COLUMN",
+        multiple=True,
+        help="Pass this column through untouched, by name or number. Repeatable.",
+    ),
+    click.option(
+        "--numeric",
+        metavar="COLUMN",
+        multiple=True,
+        help="Read this column as numbers, though it looks like ids or text. Repeatable.",
+    ),
 )
 """One option for each field of `rankfill.files.table.TableOptions`."""
+
+
+def _column_option(field: str, *names: str, holds: str) -> Callable[[Any], Any]:
+    described = f"The column of {holds}, by name or number.  [default: detected]"
+    return click.option(*names, f"{field}_column", metavar="COLUMN", help=described)
+
+
+long_options = _together(
+    click.option(
+        "--long/--wide",
+        default=None,
+        help="Whether each record is a row id, a column id and a value.  [default: detected]",
+    ),
+    _column_option("row", "--row-column", holds="row ids in long form"),
+    _column_option("col", "--col-column", holds="column ids in long form"),
+    _column_option("value", "--value-column", holds="values in long form"),
+)
+"""`long`, and what `take_fields` takes."""
+
+pair_options = _together(
+    _column_option("row", "--user-column", holds="users"),
+    _column_option("col", "--item-column", holds="items"),
+    file_options,
+)
+ratings_options = _together(
+    _column_option("value", "--rating-column", "--value-column", holds="ratings"),
+    _column_option("weight", "--weight-column", holds="weights"),
+    pair_options,
+)
+
+
+def take_fields(reading: dict[str, Any]) -> "Fields":
+    """Take the options that name columns out of `reading`, which leaves `TableOptions`."""
+    from rankfill.files.fields import Fields
+
+    return Fields(*(reading.pop(f"{f}_column", None) for f in ("row", "col", "value", "weight")))
+
+
+records_output_option = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    default="-",
+    help="Where to write, as .csv, .tsv, .xlsx or .parquet.  [default: standard output]",
+)
+
+level_option = click.option(
+    "--level",
+    metavar="P",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help=f"The share of true values that intervals should hold.  [default: {DEFAULT_LEVEL}]",
+)
 
 run_options = _together(
     click.option(

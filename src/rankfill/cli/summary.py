@@ -2,56 +2,106 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rankfill.core.report import Report
+import numpy as np
+
+from rankfill.files.long_table import LongTable
+from rankfill.files.records import Records
 from rankfill.files.spelling import Kind, spelling_of
 from rankfill.files.table import Table
 
+if TYPE_CHECKING:
+    from rankfill.tasks.table import FilledTable
+
 _MOST_LISTED = 8
+_MOST_COLUMN_ERRORS = 100
 
 Item = TypeVar("Item")
 
 
-def describe_reading(table: Table) -> Iterator[str]:
+def describe_reading(table: Table, converted: bool = False) -> Iterator[str]:
     """Everything that the reader decided or left alone."""
-    if table.header is None:
+    unit = table.sheet.unit
+    if isinstance(table, LongTable):
+        row, col = table.key_positions
+        roles = {"rows": row, "columns": col, "values": table.value_position}
+        yield f"Read as long form, with {describe_roles(table.source, roles)}"
+        if table.repeats:
+            yield f"Averaged into an earlier one of its pair: {counted(table.repeats, 'value')}."
+    elif table.header is None:
         yield "Read with no header."
     elif any(spelling_of(column.name).kind == Kind.NUMBER for column in table.columns):
-        yield f"Read line {table.sheet.line_number(table.header)} as the header."
+        yield f"Read {table.sheet.place(table.header)} as the header."
     if passed := [column for column in table.other_columns if column.role != "empty"]:
-        yield f"Passed through: {_listed(passed, lambda column: f'{column} ({column.role})')}."
+        yield f"Passed through: {listed(passed, lambda column: f'{column} ({column.role})')}."
     if empty := [column for column in table.other_columns if column.role == "empty"]:
-        yield f"Left empty, having no numbers: {_listed(empty)}."
+        yield f"Left empty, having no numbers: {listed(empty)}."
     if table.other_lines:
-        yield f"Left alone as titles, notes, totals or empty rows: {_lines(table.other_lines)}."
+        fate = "Left out" if converted else "Left alone"
+        yield f"{fate} as titles, notes, totals or empty rows: {places(unit, table.other_lines)}."
     if table.short_lines:
-        yield f"Too few cells, so the rest were taken as gaps: {_lines(table.short_lines)}."
+        yield f"Too few cells, so the rest were taken as gaps: {places(unit, table.short_lines)}."
 
 
-def describe_fit(table: Table, report: Report) -> Iterator[str]:
+def describe_roles(records: Records, roles: dict[str, int | None]) -> str:
+    """Which column was taken for what, and which were not needed."""
+    taken = [f"{role} from {records.title(col)}" for role, col in roles.items() if col is not None]
+    rest = [records.title(col) for col in records.used if col not in roles.values()]
+    header = "" if records.header is not None else ", and no header"
+    return f"{', '.join(taken)}{header}." + (f" Not used: {listed(rest)}." if rest else "")
+
+
+def describe_fit(table: Table, result: "FilledTable") -> Iterator[str]:
     """The expected error, and every reason to doubt the filled values."""
+    report = result.report
+    if result.ordered:
+        yield "The fills also draw on neighbouring rows."
     if math.isnan(report.estimated_error):
         yield "Expected error: unknown, as no cell is spare to check the fit."
     else:
         yield f"Expected error: {report.estimated_error:.2g} column standard deviations."
-    if rows := report.undetermined_rows.tolist():
-        yield f"Undetermined rows, whose fills are guesses: {_listed(rows, table.row_name)}."
+        yield from _column_errors(table, result)
+    if cols := [table.columns[col] for col in result.constant_columns]:
+        yield f"Constant columns: {listed(cols)}."
+    if rows := np.union1d(report.undetermined_rows, result.empty_rows).astype(int).tolist():
+        yield f"Undetermined rows, whose fills are guesses: {listed(rows, table.row_name)}."
     if cols := [table.columns[col] for col in report.undetermined_cols]:
-        yield f"Undetermined columns, whose fills are guesses: {_listed(cols)}."
+        yield f"Undetermined columns, whose fills are guesses: {listed(cols)}."
     if not report.converged:
         yield f"Warning: {report.message}"
+
+
+def _column_errors(table: Table, result: "FilledTable") -> Iterator[str]:
+    """Each column with gaps, in its own units."""
+    n_gaps = np.isnan(table.values).sum(axis=0)
+    cols = np.flatnonzero(n_gaps).tolist()
+    rows = [("Column", "Filled", "Expected error", "With its mean")] + [
+        (
+            str(table.columns[col])[:40],
+            f"{n_gaps[col]:,}",
+            f"{result.column_errors[col]:.3g}",
+            f"{result.mean_errors[col]:.3g}",
+        )
+        for col in cols[:_MOST_COLUMN_ERRORS]
+    ]
+    width = max(len(row[0]) for row in rows)
+    for name, filled, error, of_mean in rows:
+        yield f"  {name:<{width}}  {filled:>9}  {error:>14}  {of_mean:>13}"
+    if len(cols) > _MOST_COLUMN_ERRORS:
+        yield f"  and {len(cols) - _MOST_COLUMN_ERRORS:,} more; --errors FILE writes them all."
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _lines(numbers: Sequence[int]) -> str:
-    return f"line{'' if len(numbers) == 1 else 's'} {_listed(numbers)}"
+def places(unit: str, numbers: Sequence[int]) -> str:
+    plural = "entries" if unit == "entry" else f"{unit}s"
+    return f"{unit if len(numbers) == 1 else plural} {listed(numbers)}"
 
 
-def _listed(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
-    listed = ", ".join(map(name, items[:_MOST_LISTED]))
+def listed(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
+    shown = ", ".join(map(name, items[:_MOST_LISTED]))
     rest = len(items) - _MOST_LISTED
-    return f"{listed} and {rest:,} more" if rest > 0 else listed
+    return f"{shown} and {rest:,} more" if rest > 0 else shown

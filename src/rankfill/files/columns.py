@@ -17,7 +17,7 @@ from rankfill.files.spelling import Kind
 Role = Literal["numbers", "text", "id", "date", "kept", "empty", "unused"]
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|code)|id[\W_].*|zip|postcode|unnamed: 0|__index_level_\d__)|.*[a-z]I[dD]"
 )
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
@@ -104,7 +104,7 @@ class _Cells:
         if _DATE_NAME.fullmatch(name):
             return "date"
         if self.whole[col] and (
-            self.n_zero_padded[col] or _ID_NAME.fullmatch(name) or self._numbers_the_rows(col, name)
+            self.n_zero_padded[col] or ID_NAME.fullmatch(name) or self._numbers_the_rows(col, name)
         ):
             return "id"
         if n_numbers >= n_words:

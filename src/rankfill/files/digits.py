@@ -28,7 +28,9 @@ class Notation:
     suffix: str = ""
 
 
-def spell_fills(fills: Floats, observed: Floats, error: float, notation: Notation) -> list[str]:
+def spell_fills(
+    fills: Floats, observed: Floats, error: float, notation: Notation, whole: bool = False
+) -> list[str]:
     """Write a column's `fills`, whose `error` is in standard deviations of `observed`."""
     size = float(np.abs(observed).max()) or 1.0
     spread = float(np.std(observed / size)) * size or size
@@ -39,7 +41,16 @@ def spell_fills(fills: Floats, observed: Floats, error: float, notation: Notatio
     else:
         # Rounding to half the error adds at most 1% to it.
         needed = math.ceil(-math.log10(error / 2) - math.log10(spread))
-        decimals = np.full(len(fills), min(max(needed, notation.most_decimals), resolved))
+        places = min(0 if whole else max(needed, notation.most_decimals), resolved)
+        if observed.min() > 0:
+            fills = np.where(
+                fills > 0, np.maximum(fills, min(10.0**-places, observed.min())), fills
+            )
+        if whole and observed.min() >= 0 and observed.max() == 1:
+            fills = np.clip(fills, 0, 1)
+        if whole:
+            fills, places = np.round(fills), min(notation.fewest_decimals, resolved)
+        decimals = np.full(len(fills), places)
 
     if _PLAIN_RANGE[0] <= size < _PLAIN_RANGE[1]:
         formats = [f"z.{places}f" for places in range(max(resolved, 0) + 1)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import column_position
-from rankfill.files.grid import mostly_numbers, spell
+from rankfill.files.grid import mostly_numbers
 from rankfill.files.records import Records
 from rankfill.files.sheet import coded
 
@@ -27,7 +27,6 @@ _WEIGHT_NAME = re.compile(r"(sample)?weights?")
 _TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
 _INDEX_NAME = re.compile(r"|id|index|unnamed0|indexlevel0|(rating|review|record)id")
 _UNIX_TIME = re.compile(r"\d{9,10}(\d{3})?(\.0)?")
-_SAMPLE_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class Fields:
     weight: str | None = None
 
     def is_name(self, cell: str) -> bool:
-        patterns = [*_ROW_NAMES, *_COL_NAMES, *_VALUE_NAMES]
-        return cell in astuple(self) or any(re.fullmatch(p, _plain(cell)) for p in patterns)
+        return cell in astuple(self) or names_an_id(cell) or _matches(cell, _VALUE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,22 @@ def find_fields(records: Records, fields: Fields, with_values: bool) -> Position
     return Positions(row, col, value, finder.weight() if weight is None else weight)
 
 
+def names_an_id(name: str) -> bool:
+    return _matches(name, [*_ROW_NAMES, *_COL_NAMES])
+
+
+def is_time(records: Records, col: int) -> bool:
+    """Whether a column is named as a time or, with no name, holds Unix times."""
+    if name := _plain(records.names[col]):
+        return bool(_TIME_NAME.fullmatch(name))
+    cells, _ = coded(records.sheet.column(col, records.sample))
+    return all(map(_UNIX_TIME.fullmatch, cells))
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(re.fullmatch(pattern, _plain(name)) for pattern in patterns)
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
@@ -88,7 +102,7 @@ class _Finder:
         self.records = records
         self.names = [_plain(name) for name in records.names]
         self.free = list(records.used)
-        self.sample = records.rows[:_SAMPLE_RECORDS]
+        self.sample = records.sample
 
     def given(self, wanted: str | None) -> int | None:
         if wanted is None:
@@ -115,25 +129,24 @@ class _Finder:
 
     def next_id(self, other: int | None, spare: int) -> int:
         """The first free column that is not the other id again, as a country's code is."""
-        for col in self.free[:spare] if other is not None else []:
-            assert other is not None
+        if other is None:
+            return self._take(self.free[0])
+        for col in self.free[:spare]:
             counts = {self._count_distinct(*cols) for cols in [(col,), (other,), (col, other)]}
             if len(counts) > 1 or counts == {len(self.sample)}:
                 return self._take(col)
-        return self._take(self.free[0 if other is None else spare])
+        return self._take(self.free[spare])
 
     def next_value(self) -> int:
         sheet = self.records.sheet
-        untimed = [col for col in self.free if not self._is_time(col)]
+        untimed = [col for col in self.free if not is_time(self.records, col)]
         if not untimed and _TIME_NAME.fullmatch(self.names[self.free[0]]):
             raise RankfillError(
                 f"{sheet.name} has ids and times but no values. If "
                 f"{self.records.title(self.free[0])} holds the values, name it with --value-column"
             )
         candidates = untimed or self.free
-        numeric = mostly_numbers(
-            spell(sheet, self.sample, np.array(candidates)).of("kind", np.int8)
-        )
+        numeric = mostly_numbers(self.records.kinds(candidates))
         choices = np.array(candidates)[numeric].tolist() or candidates[:1]
         choices = [c for c in choices if not _WEIGHT_NAME.fullmatch(self.names[c])] or choices
         if len(choices) > 1 and self.names[choices[0]] and not self.names[choices[0]].isdecimal():
@@ -145,13 +158,8 @@ class _Finder:
 
     def weight(self) -> int | None:
         """Among other details, a weight is more likely that of a person or a parcel."""
-        rest = [col for col in self.free if not self._is_time(col)]
+        rest = [col for col in self.free if not is_time(self.records, col)]
         return rest[0] if len(rest) == 1 and _WEIGHT_NAME.fullmatch(self.names[rest[0]]) else None
-
-    def _is_time(self, col: int) -> bool:
-        if self.names[col]:
-            return bool(_TIME_NAME.fullmatch(self.names[col]))
-        return all(map(_UNIX_TIME.fullmatch, coded(self.records.sheet.column(col, self.sample))[0]))
 
     def _count_distinct(self, *cols: int) -> int:
         cells = (self.records.sheet.column(col, self.sample).to_pylist() for col in cols)

@@ -5,8 +5,8 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rankfill.core.errors import RankfillError
@@ -28,28 +28,61 @@ def check_writable(path: str) -> None:
                 pass
 
 
+def check_distinct(outputs: Iterable[str | None], inputs: Iterable[str | None] = ()) -> None:
+    """Refuse outputs that cannot be written, or would replace an input or each other."""
+    taken = {os.path.realpath(path) for path in inputs if path not in (None, "-")}
+    for path in outputs:
+        if path is None:
+            continue
+        check_writable(path)
+        target = "-" if _is_standard_output(path) else os.path.realpath(path)
+        if target in taken and target != os.devnull:
+            raise RankfillError(f"cannot write {_name(path)}: this command also uses it otherwise")
+        taken.add(target)
+
+
 def write_output(path: str, data: bytes) -> None:
     """Write to standard output if `path` is ``-``; otherwise replace the file in one step."""
+    write_pieces(path, [data])
+
+
+def write_pieces(path: str, pieces: Iterable[bytes]) -> None:
+    """Like `write_output`, for data that need never be in memory as a whole."""
     with _refusing(path):
         if _is_standard_output(path):
-            # One large write to a pipe may be cut short without an error.
-            unwritten = memoryview(data)
-            while unwritten:
-                unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+            for piece in pieces:
+                # One large write to a pipe may be cut short without an error.
+                unwritten = memoryview(piece)
+                while unwritten:
+                    unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
             sys.stdout.buffer.flush()
         elif _is_stream(path):
             with open(path, "ab") as stream:
-                stream.write(data)
+                stream.writelines(pieces)
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            _replace(Path(os.path.realpath(path)), pieces)
 
 
-def _replace(target: Path, data: bytes) -> None:
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Make other processes that lock `path` wait. The lock ends with its process."""
+    from filelock import FileLock
+
+    with ExitStack() as stack:
+        if not _is_standard_output(path) and not _is_stream(path):
+            # The file itself cannot carry the lock: it is replaced.
+            target = Path(os.path.realpath(path))
+            with _refusing(path):
+                stack.enter_context(FileLock(target.with_name(f".{target.name}.lock")))
+        yield
+
+
+def _replace(target: Path, pieces: Iterable[bytes]) -> None:
     with _draft_beside(target) as draft:
         with draft.open("wb") as file:
             # Before the data goes in, so that a private file is never open to others.
             _copy_permissions(target, draft)
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -77,6 +110,10 @@ def _draft_beside(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def _name(path: str) -> str:
+    return "standard output" if path == "-" else path
+
+
 def _is_standard_output(path: str) -> bool:
     return path in ("-", "/dev/stdout")
 
@@ -95,5 +132,4 @@ def _refusing(path: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        name = "standard output" if path == "-" else path
-        raise RankfillError(f"cannot write {name}: {error.strerror}") from None
+        raise RankfillError(f"cannot write {_name(path)}: {error.strerror}") from None

@@ -20,6 +20,7 @@ from rankfill.files.sheet import Sheet, is_blank
 from rankfill.files.spelling import Kind
 
 _HEAD_ROWS = 200
+_SAMPLE_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Records:
     """The columns that have a name or a cell."""
     other_lines: list[int]
     """Titles, notes, totals and repeats of the header."""
+
+    @property
+    def sample(self) -> Indices:
+        return self.rows[:_SAMPLE_RECORDS]
+
+    def kinds(self, cols: list[int]) -> NDArray[np.int8]:
+        """The kinds of the sample's cells."""
+        return spell(self.sheet, self.sample, np.array(cols)).of("kind", np.int8)
 
     def title(self, col: int) -> str:
         return self.names[col] or f"column {col + 1}"

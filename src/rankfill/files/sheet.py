@@ -23,14 +23,16 @@ class Edits(NamedTuple):
     rows: Indices
     cols: Indices
     texts: Texts
+    decimal: str = "."
     added: Sequence[Texts] = ()
     """One array for each column of the sheet."""
     added_numbers: Sequence[int] = ()
     """The columns of `added` that hold numbers."""
     after: int = -1
 
-
-NO_EDITS = Edits(np.zeros(0, np.intp), np.zeros(0, np.intp), pa.array([], TEXT))
+    @property
+    def n_added(self) -> int:
+        return len(self.added[0]) if self.added else 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +58,7 @@ class Sheet:
 
     def rewritten(self, edits: Edits) -> bytes:
         """The file in its own format, with nothing changed but `edits`."""
-        raise RankfillError(f"{self.name} cannot be written back as {self.format}")
+        raise NotImplementedError
 
     def follows_blank_line(self) -> Flags:
         return np.diff(self.lines, prepend=self.lines[0]) > 1

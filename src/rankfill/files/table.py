@@ -1,11 +1,12 @@
 """A file as a table of numbers with gaps, and the edits that fill them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from rankfill.core.arrays import Floats, Indices
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import Column, find_columns
 from rankfill.files.digits import Notation, spell_fills
@@ -13,7 +14,7 @@ from rankfill.files.grid import Grid, read_grid
 from rankfill.files.layout import find_layout
 from rankfill.files.numbers import Numbers
 from rankfill.files.options import TableOptions as TableOptions
-from rankfill.files.sheet import TEXT, Edits, Sheet
+from rankfill.files.sheet import TEXT, Edits, Sheet, Texts
 from rankfill.files.source import read_sheet
 from rankfill.files.spelling import Kind
 
@@ -38,28 +39,50 @@ class Table:
     """Titles, notes, totals and empty rows inside the table."""
     short_lines: list[int]
     """Records that end before the last column of numbers."""
+    names: list[str]
+    """The header's name for each column of the sheet."""
+    record_values: Floats
+    """The numbers of each record, one for each of `number_positions`."""
+
+    @property
+    def number_positions(self) -> list[int]:
+        """The columns of the sheet that hold `values`."""
+        return [column.position for column in self.columns]
 
     def row_name(self, record: int) -> str:
         """A record's line, and its label if it has one."""
-        row = self.records[record]
-        labelling = (c for c in self.other_columns if c.role != "empty")
-        label = next((self.sheet.cell(row, column.position) for column in labelling), "")
-        line = self.sheet.place(row)
-        return f"{line} ({' '.join(label.split())})" if label else line
+        place, label = self.sheet.place(self.records[record]), self._labels([record])[0].as_py()
+        return f"{place} ({' '.join(label.split())})" if label else place
 
-    def filled(self, values: Floats, error: float) -> bytes:
-        """The file with its gaps taken from `values`, accurate to `error` standard deviations."""
+    def gap_keys(self) -> dict[str, Any]:
+        """Named Arrow arrays that identify the gaps, row after row."""
+        rows, cols = np.nonzero(np.isnan(self.values))
+        return {
+            self.sheet.unit: pa.array(self.sheet.lines[self.records[rows]]),
+            "label": self._labels(rows),
+            "column": pa.array(map(str, self.columns), TEXT).take(cols),
+        }
+
+    def spelled(self, values: Floats, errors: Floats | float, whole: Flags | bool = False) -> Texts:
+        """The gaps' `values` as text, row after row. `errors` are in standard deviations."""
         gaps = np.isnan(self.values)
-        texts = np.empty(gaps.shape, object)
+        errors, whole = (np.broadcast_to(each, len(self.columns)) for each in (errors, whole))
+        by_column = [pa.array([], TEXT)]
         for col in np.flatnonzero(gaps.any(axis=0)):
-            gap = gaps[:, col]
-            observed = self.values[~gap, col]
-            texts[gap, col] = spell_fills(values[gap, col], observed, error, self.notations[col])
-        positions = np.array([column.position for column in self.columns])
-        rows, cols = np.nonzero(gaps)
-        return self.sheet.rewritten(
-            Edits(self.records[rows], positions[cols], pa.array(texts[gaps], TEXT))
-        )
+            fills, observed = values[gaps[:, col], col], self.values[~gaps[:, col], col]
+            texts = spell_fills(fills, observed, errors[col], self.notations[col], whole[col])
+            by_column.append(pa.array(texts, TEXT))
+        return pa.concat_arrays(by_column).take(np.argsort(np.nonzero(gaps.T)[1], kind="stable"))
+
+    def edits(self, texts: Texts) -> Edits:
+        """What puts `spelled` gaps into the sheet."""
+        rows, cols = np.nonzero(np.isnan(self.values))
+        positions = np.array(self.number_positions)
+        return Edits(self.records[rows], positions[cols], texts, self.notations[0].mark)
+
+    def _labels(self, records: Indices | list[int]) -> Texts:
+        labelling = (c.position for c in self.other_columns if c.role != "empty")
+        return self.sheet.column(next(labelling, len(self.names)), self.records[records])
 
 
 def read_table(path: str, options: TableOptions | None = None) -> Table:
@@ -98,6 +121,8 @@ def table_of(sheet: Sheet, options: TableOptions) -> Table:
         records=records,
         other_lines=_other_lines(grid, records, layout.header),
         short_lines=[sheet.line_number(row) for row in short],
+        names=[column.name for column in every_column],
+        record_values=values,
     )
 
 

@@ -24,5 +24,5 @@ def as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
             f"{name} is not text, xlsx, Parquet or .npy. Unpack it, or save it as one of these; "
             "if it is text, name its encoding with --encoding"
         )
-    # Text that has only been ASCII so far may be given other letters.
-    return content, "utf-8" if encoding == "ascii" else encoding
+    # The same object where it can be, so that a large file is held once.
+    return data if content == data else content, encoding

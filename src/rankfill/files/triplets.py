@@ -7,13 +7,14 @@ import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.errors import RankfillError
+from rankfill.files.digits import Notation
 from rankfill.files.fields import Fields as Fields
 from rankfill.files.fields import Positions, find_fields
 from rankfill.files.grid import read_grid
 from rankfill.files.numbers import Numbers
 from rankfill.files.options import TableOptions
 from rankfill.files.records import Records, find_records
-from rankfill.files.sheet import Sheet, coded
+from rankfill.files.sheet import coded
 from rankfill.files.source import read_sheet
 
 MAX_CELLS = 200_000_000
@@ -37,6 +38,8 @@ class Triplets:
     weights: Floats | None
     records: Records
     positions: Positions
+    notation: Notation
+    """How the values are written."""
 
     @property
     def name(self) -> str:
@@ -63,23 +66,24 @@ def read_triplets(
     """Read a file, or standard input if `path` is ``-``, in time linear in its size."""
     options = options or TableOptions()
     sheet = read_sheet(path, options, MAX_CELLS)
-    return triplets_of(sheet, options, fields or Fields(), with_values=with_values)
-
-
-def triplets_of(
-    sheet: Sheet, options: TableOptions, fields: Fields, *, with_values: bool = True
-) -> Triplets:
+    fields = fields or Fields()
     records = find_records(sheet, options, fields.is_name, n_ids=2)
-    at = find_fields(records, fields, with_values)
+    return triplets_of(records, find_fields(records, fields, with_values), options)
+
+
+def triplets_of(records: Records, at: Positions, options: TableOptions) -> Triplets:
     rows, cols = read_ids(records, at.row), read_ids(records, at.col)
     numeric = [col for col in (at.value, at.weight) if col is not None]
     if not numeric:
-        return Triplets(rows, cols, np.full(len(records.rows), np.nan), None, records, at)
+        return Triplets(
+            rows, cols, np.full(len(records.rows), np.nan), None, records, at, Notation()
+        )
 
-    numbers = numbers_of(records, numeric, options).values(options.missing)
+    cells = numbers_of(records, numeric, options)
+    numbers = cells.values(options.missing)
     values = np.ascontiguousarray(numbers[:, 0])
     weights = None if at.weight is None else np.ascontiguousarray(numbers[:, 1])
-    triplets = Triplets(rows, cols, values, weights, records, at)
+    triplets = Triplets(rows, cols, values, weights, records, at, cells.notations(numbers)[0])
     if at.weight is not None and (bad := ~(numbers[:, 1] >= 0) & ~np.isnan(values)).any():
         raise triplets.refusal(int(bad.argmax()), at.weight, "is not a weight of 0 or more")
     return triplets

@@ -1,5 +1,6 @@
 """Formats whose cells have types: Parquet, .npy and MatrixMarket."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
@@ -46,8 +47,7 @@ class ParquetSheet(Sheet):
 def _in_one_type(old: Any, texts: Texts) -> tuple[Any, Any]:
     """A column and its new cells, in the column's type if that can hold them."""
     if pa.types.is_dictionary(old.type):
-        old, new = _in_one_type(old.dictionary_decode(), texts)
-        return old, new
+        old = old.dictionary_decode()
     try:
         return old, texts.cast(old.type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -80,6 +80,25 @@ class ArraySheet(Sheet):
 class MatrixMarketSheet(Sheet):
     format = "MatrixMarket"
 
+    matrix: Any
+
+    def rewritten(self, edits: Edits) -> bytes:
+        from scipy.io import mmwrite
+        from scipy.sparse import coo_array
+
+        new, file = edits.texts.cast(pa.float64()).to_numpy(), BytesIO()
+        if isinstance(self.matrix, np.ndarray):
+            matrix: Any = self.matrix.astype(np.float64)
+            matrix[edits.rows, edits.cols] = new
+        else:
+            entries = np.array([self.matrix.row + 1, self.matrix.col + 1, self.matrix.data], float)
+            entries[2, edits.rows - 1] = new
+            added = np.array([texts.cast(pa.float64()) for texts in edits.added]).reshape(3, -1)
+            entries = np.hstack([entries, added])
+            matrix = coo_array((entries[2], entries[:2].astype(int) - 1), self.matrix.shape)
+        mmwrite(file, matrix, symmetry="general")
+        return file.getvalue()
+
 
 def read_parquet(name: str, data: bytes, max_cells: int) -> Sheet:
     import pyarrow.parquet as pq
@@ -109,10 +128,10 @@ def read_matrix_market(name: str, data: bytes, max_cells: int) -> Sheet:
             raise RankfillError(f"{name} holds complex numbers")
         matrix: Any = mmread(BytesIO(data), spmatrix=False)
     if layout != "coordinate":
-        return MatrixMarketSheet(name=name, unit="row", **_by_row(name, matrix))
+        return MatrixMarketSheet(name=name, matrix=matrix, unit="row", **_by_row(name, matrix))
     table = pa.table({"row": matrix.row + 1, "column": matrix.col + 1, "value": matrix.data})
     table = table.drop_columns("value") if field == "pattern" else table
-    return MatrixMarketSheet(name=name, unit="entry", **_by_column(name, table))
+    return MatrixMarketSheet(name=name, matrix=matrix, unit="entry", **_by_column(name, table))
 
 
 def _by_column(name: str, table: Any) -> dict[str, Any]:
@@ -154,9 +173,8 @@ def _by_row(name: str, array: NDArray[Any]) -> dict[str, Any]:
 
 def _as_texts(cells: Any) -> Texts:
     """Arrow writes each number with the fewest digits that read back as the same number."""
-    try:
-        texts = cells.cast(TEXT)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        # Lists, structures and bytes.
-        texts = pa.array([None if c is None else str(c) for c in cells.to_pylist()], TEXT)
-    return texts.fill_null("")
+    if not pa.types.is_duration(cells.type):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(TEXT).fill_null("")
+    # Durations, lists, structures and bytes.
+    return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)

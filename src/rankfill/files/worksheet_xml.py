@@ -7,9 +7,9 @@ parts that it does not model. Here every other part of the workbook is copied as
 import re
 from bisect import bisect_left
 from io import BytesIO
+from itertools import islice
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import numpy as np
 from lxml import etree
 from lxml.etree import _Element as Element
 from openpyxl.formula.translate import Translator
@@ -18,9 +18,9 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 from rankfill.core.errors import RankfillError
 from rankfill.files.grid import parse_numbers
 from rankfill.files.sheet import Edits, Sheet
+from rankfill.files.writing import MAX_WORKSHEET_ROWS
 
-MAX_ROWS = 1_048_576
-
+_STYLE_SAMPLE_ROWS = 200
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _PARSER = etree.XMLParser(resolve_entities=False)
 _FORMULA = re.compile(rb"[<:]f[ >]")
@@ -40,7 +40,7 @@ def first_uncalculated(xml: bytes) -> str | None:
 def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
     source, file = ZipFile(BytesIO(data)), BytesIO()
     worksheet = _Worksheet(sheet.name, source.read(part))
-    numbers = parse_numbers(edits.texts, sheet.decimal or _mark_of(edits)).tolist()
+    numbers = parse_numbers(edits.texts, edits.decimal).tolist()
     lines, cols = sheet.lines[edits.rows].tolist(), edits.cols.tolist()
     for line, col, number in zip(lines, cols, numbers, strict=True):
         worksheet.put(line, col + 1, number)
@@ -58,10 +58,6 @@ def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
             if not member.endswith("/calcChain.xml"):
                 target.writestr(member, content)
     return file.getvalue()
-
-
-def _mark_of(edits: Edits) -> str:
-    return "," if any("," in text for text in edits.texts.to_pylist()) else "."
 
 
 def _recalculating(xml: bytes) -> bytes:
@@ -101,16 +97,18 @@ class _Worksheet:
     def append(self, sheet: Sheet, edits: Edits) -> None:
         """Add rows below the last that has a cell."""
         first = int(sheet.lines[-1]) + 1
-        last = first + len(edits.added[0]) - 1
-        if last > MAX_ROWS:
-            raise RankfillError(f"{self.name} would be past a worksheet's {MAX_ROWS:,} rows")
+        last = first + edits.n_added - 1
+        if last > MAX_WORKSHEET_ROWS:
+            raise RankfillError(
+                f"{self.name} would be past a worksheet's {MAX_WORKSHEET_ROWS:,} rows"
+            )
         for line in range(first, last + 1):
             if line not in self.rows:
                 self.rows[line] = etree.Element(f"{_MAIN}row", r=str(line))
                 self.rows[line - 1].addnext(self.rows[line])
         columns = [texts.to_pylist() for texts in edits.added]
         for col in edits.added_numbers:
-            columns[col] = parse_numbers(edits.added[col], sheet.decimal or ".").tolist()
+            columns[col] = parse_numbers(edits.added[col], edits.decimal).tolist()
         for line, values in enumerate(zip(*columns, strict=True), first):
             for col, value in enumerate(values, 1):
                 if value != "":
@@ -123,7 +121,7 @@ class _Worksheet:
         return etree.tostring(self.root, xml_declaration=True, encoding="UTF-8", standalone=True)
 
     def _cell(self, line: int, col: int) -> Element:
-        """The cell, made if need be in the style of the one above it."""
+        """The cell, made if need be in the style of its column's numbers."""
         row = self.rows[line]
         if line != self.line:
             self.line, self.cols = line, _addressed(row, line)
@@ -137,10 +135,10 @@ class _Worksheet:
         return row[at]
 
     def _number_style(self, col: int) -> str:
-        """The style of one of the column's last numbers, so that 5% stands beside 4%."""
+        """So that a fill of 0.05 shows as 5% in a column of percentages."""
         if not self.styles:
             self.styles[0] = ""
-            for line in np.array(list(self.rows))[:200].tolist():
+            for line in islice(self.rows, _STYLE_SAMPLE_ROWS):
                 for at, cell in zip(
                     _addressed(self.rows[line], line), self.rows[line], strict=False
                 ):

@@ -1,10 +1,17 @@
-"""`rankfill fill`: complete a delimited table."""
+"""`rankfill fill`: complete a table."""
 
 from typing import Any
 
 import click
 
-from rankfill.cli.options import run_options, table_options
+from rankfill.cli.options import (
+    DEFAULT_LEVEL,
+    level_option,
+    long_options,
+    run_options,
+    table_options,
+    take_fields,
+)
 from rankfill.core.errors import RankfillError
 
 
@@ -23,12 +30,32 @@ from rankfill.core.errors import RankfillError
     type=click.IntRange(min=1),
     help="How many patterns make up the table.  [default: learned]",
 )
+@click.option(
+    "--ordered/--no-ordered",
+    default=None,
+    help="Whether to draw on neighbouring rows, as in a log.  [default: where it helps]",
+)
+@click.option("--intervals", metavar="FILE", help="Write an interval for each filled cell.")
+@level_option
+@click.option("--mask", metavar="FILE", help="Write 1 for each filled cell, and 0 for the others.")
+@click.option("--errors", metavar="FILE", help="Write each column's expected error.")
+@click.option(
+    "--plot", metavar="FILE", help="Draw the table before and after, as .png, .svg or .pdf."
+)
+@long_options
 @table_options
 @run_options
 def fill(
     path: str,
     output: str,
     rank: int | None,
+    ordered: bool | None,
+    intervals: str | None,
+    level: float | None,
+    mask: str | None,
+    errors: str | None,
+    plot: str | None,
+    long: bool | None,
     seed: int,
     threads: int | None,
     time_limit: float | None,
@@ -36,52 +63,26 @@ def fill(
 ) -> None:
     """Fill the gaps in a table of numbers.
 
-    TABLE is a CSV or other delimited text file, or - for standard input. Only its gaps change:
-    empty cells, and words such as NA. A summary goes to standard error.
+    TABLE is a CSV or other delimited text file, an xlsx workbook, a Parquet or .npy file, or - for
+    standard input. Only its gaps change: empty cells, and words such as NA. In long form, absent
+    pairs are added. A summary goes to standard error.
     """
-    import numpy as np
+    from rankfill.cli.filling import Outputs, fill_and_write
+    from rankfill.files.matrix import read_matrix
+    from rankfill.files.table import TableOptions
 
-    from rankfill.cli.progress import progress_bar
-    from rankfill.cli.summary import counted, describe_fit, describe_reading
-    from rankfill.files.output import check_writable, write_output
-    from rankfill.files.sheet import NO_EDITS
-    from rankfill.files.table import TableOptions, read_table
-
-    check_writable(output)
-    table = read_table(path, TableOptions(**reading))
-    n_gaps = int(np.isnan(table.values).sum())
-    size = f"{counted(len(table.records), 'row')} and {counted(len(table.columns), 'column')}"
-
-    if n_gaps == 0:
-        write_output(output, table.sheet.rewritten(NO_EDITS))
-        summary = [f"No gaps to fill in {size} of numbers."]
-    elif len(table.columns) == 1:
-        raise RankfillError(
-            f"{table.sheet.name} has one column of numbers ({table.columns[0]}), and gaps are "
-            f"filled from other columns. {' '.join(describe_reading(table))}".rstrip()
-        )
-    else:
-        # Numba is slow to load, and a refused file need not wait for it.
-        from rankfill.tasks.table import fill_table
-
-        try:
-            with progress_bar() as progress:
-                result = fill_table(
-                    table.values,
-                    rank=rank,
-                    rng=seed,
-                    threads=threads,
-                    time_limit=time_limit,
-                    progress=progress,
-                )
-        except RankfillError as error:
-            raise RankfillError(f"{table.sheet.name}: {error}") from None
-        report = result.report
-        # With no cell spare to estimate it, the error is at least that on the observed cells.
-        accuracy = float(np.fmax(report.estimated_error, report.training_error))
-        write_output(output, table.filled(result.values, accuracy))
-        summary = [
-            f"Filled {counted(n_gaps, 'cell')} in {size} of numbers, at rank {report.rank}.",
-            *describe_fit(table, report),
-        ]
-    click.echo("\n".join([*summary, *describe_reading(table)]), err=True)
+    if level is not None and intervals is None:
+        raise RankfillError("--level needs --intervals FILE")
+    outputs = Outputs(output, intervals, mask, errors, plot)
+    outputs.check(path)
+    fields = take_fields(reading)
+    table = read_matrix(path, TableOptions(**reading), fields, long)
+    settings = {
+        "rank": rank,
+        "ordered": ordered,
+        "level": None if intervals is None else level or DEFAULT_LEVEL,
+        "rng": seed,
+        "threads": threads,
+        "time_limit": time_limit,
+    }
+    click.echo("\n".join(fill_and_write(table, outputs, settings)), err=True)

@@ -1,0 +1,105 @@
+"""`rankfill fit`: learn a model of ratings."""
+
+import math
+from typing import Any
+
+import click
+
+from rankfill.cli.options import ratings_options, run_options
+from rankfill.core.errors import RankfillError
+
+_FEATURES = "an id, then numbers or tags such as a|b|c."
+
+
+@click.command()
+@click.argument("path", metavar="RATINGS")
+@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@click.option(
+    "--rank",
+    metavar="R",
+    type=click.IntRange(min=1),
+    help="How many directions of taste to learn.  [default: grows with the data]",
+)
+@click.option("--user-features", metavar="FILE", help=f"For each user {_FEATURES}")
+@click.option("--item-features", metavar="FILE", help=f"For each item {_FEATURES}")
+@ratings_options
+@run_options
+def fit(
+    path: str,
+    output: str,
+    rank: int | None,
+    user_features: str | None,
+    item_features: str | None,
+    seed: int,
+    threads: int | None,
+    time_limit: float | None,
+    **reading: Any,
+) -> None:
+    """Learn a model from ratings.
+
+    RATINGS has a user, an item and a rating in each record. It is a CSV or other delimited text
+    file, an xlsx workbook, a Parquet or MatrixMarket file, or - for standard input.
+    """
+    from rankfill.cli.progress import progress_bar
+    from rankfill.cli.ratings import describe_size, read_ratings
+    from rankfill.cli.summary import counted
+    from rankfill.files.models import save
+    from rankfill.files.output import check_distinct, locked
+    from rankfill.tasks.ratings.recommender import Recommender
+
+    check_distinct([output], [path, user_features, item_features])
+    model = Recommender(rank, threads=threads, rng=seed, time_limit=time_limit)
+    ratings = read_ratings(path, reading)
+    features = {
+        "user_features": _features(user_features, "user", ratings.users.labels, ratings.notes),
+        "item_features": _features(item_features, "item", ratings.items.labels, ratings.notes),
+    }
+    try:
+        with progress_bar() as progress:
+            given = ratings.users, ratings.items, ratings.values, ratings.weights
+            model.fit(*given, progress=progress, **features)
+    except RankfillError as error:
+        raise RankfillError(f"{ratings.name}: {error}") from None
+    with locked(output):
+        save(model, output)
+
+    report = model.report
+    size = f"{counted(len(ratings.values), 'rating')}, {describe_size(model)}"
+    summary = [f"Fitted {size}, at rank {report.rank}."]
+    if math.isnan(report.estimated_error):
+        summary.append("Expected error: unknown, as no rating is spare to check the fit.")
+    else:
+        summary.append(
+            f"Expected error: {report.estimated_error:.4g}, against "
+            f"{report.baseline_error:.4g} for the baseline of a mean and offsets."
+        )
+    if report.repeats:
+        summary.append(
+            f"Averaged into an earlier one: {counted(report.repeats, 'repeated rating')}."
+        )
+    if not report.converged:
+        summary.append(f"Warning: {report.message}")
+    click.echo("\n".join([*summary, *ratings.notes]), err=True)
+
+
+def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -> Any:
+    """Read a file of features, if one is named, and add to `notes` what it held."""
+    from rankfill.cli.summary import counted, listed
+    from rankfill.files.features import read_features
+    from rankfill.files.options import TableOptions
+
+    if path is None:
+        return None
+    features = read_features(path, TableOptions())
+    n_described = sum(label in features.by_id for label in rated)
+    if not n_described:
+        raise RankfillError(
+            f"{features.name} describes no {side} of the ratings: its first id is "
+            f"{next(iter(features.by_id))!r}, and theirs is {rated[0]!r}"
+        )
+    notes.append(
+        f"Features of {n_described:,} of the {counted(len(rated), side)} with ratings: "
+        f"{listed(features.used)}."
+        + (f" Not used: {listed(features.ignored)}." if features.ignored else "")
+    )
+    return features.by_id

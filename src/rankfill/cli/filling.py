@@ -1,0 +1,118 @@
+"""The work of `rankfill fill`, once its table is read."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rankfill.cli.pictures import check_picture, write_picture
+from rankfill.cli.progress import progress_bar
+from rankfill.cli.summary import counted, describe_fit, describe_reading
+from rankfill.core.arrays import Flags, Floats
+from rankfill.core.errors import RankfillError
+from rankfill.files.filled import keeps_format, write_filled, write_intervals, write_mask
+from rankfill.files.long_table import LongTable
+from rankfill.files.output import check_distinct
+from rankfill.files.sheet import TEXT, Texts
+from rankfill.files.table import Table
+from rankfill.files.writing import format_of, write_records
+
+if TYPE_CHECKING:
+    from rankfill.tasks.table import FilledTable
+
+
+class Outputs(NamedTuple):
+    table: str
+    intervals: str | None
+    mask: str | None
+    errors: str | None
+    plot: str | None
+
+    def check(self, source: str) -> None:
+        check_distinct(self)
+        check_distinct(self[1:], [source])
+        check_picture(self.plot)
+        for path in filter(None, self[:-1]):
+            format_of(path)
+
+
+def fill_and_write(table: Table, outputs: Outputs, settings: dict[str, Any]) -> list[str]:
+    """Fit with the `settings` of `fill_table`, write each output, and return the summary."""
+    n_gaps = int(np.isnan(table.values).sum())
+    size = f"{counted(len(table.values), 'row')} and {counted(len(table.columns), 'column')}"
+    filled, errors = table.values, np.full((2, len(table.columns)), np.nan)
+    texts = [pa.array([], TEXT)] * 3
+    summary = [f"No gaps to fill in {size} of numbers."]
+    if n_gaps:
+        result = _fit(table, settings)
+        filled, errors = result.values, np.array([result.column_errors, result.mean_errors])
+        texts = _spelled(table, result)
+        summary = [
+            f"Filled {counted(n_gaps, 'cell')} in {size} of numbers, at rank {result.report.rank}.",
+            *describe_fit(table, result),
+        ]
+
+    # The table comes last: once it has replaced its source, the gaps cannot be found again.
+    edits, names = table.edits(texts[0]), [str(column) for column in table.columns]
+    if outputs.intervals is not None:
+        write_intervals(table, outputs.intervals, *texts)
+    if outputs.mask is not None:
+        write_mask(table, edits, outputs.mask)
+    if outputs.errors is not None:
+        counts = pa.array(np.isnan(table.values).sum(axis=0))
+        batch = [pa.array(names, TEXT), counts, *(pa.array(e, mask=np.isnan(e)) for e in errors)]
+        write_records(outputs.errors, ["column", "filled", "error", "error_of_mean"], [batch])
+    if outputs.plot is not None:
+        from rankfill.plots.filling import plot_filling
+
+        write_picture(outputs.plot, plot_filling(table.values, filled, table.row_name, names))
+    write_filled(table, edits, outputs.table)
+    return [*summary, *describe_reading(table, not keeps_format(table, outputs.table))]
+
+
+def _fit(table: Table, settings: dict[str, Any]) -> "FilledTable":
+    if len(table.columns) == 1:
+        raise RankfillError(
+            f"{table.sheet.name} has one column of numbers ({table.columns[0]}), and gaps are "
+            "filled from other columns. If each record is two ids and a value, give --long. "
+            f"{' '.join(describe_reading(table))}".rstrip()
+        )
+    # Numba is slow to load, and a refused file need not wait for it.
+    from rankfill.tasks.table import fill_table
+
+    try:
+        with progress_bar() as progress:
+            return fill_table(table.values, progress=progress, **settings)
+    except RankfillError as error:
+        raise RankfillError(f"{table.sheet.name}: {error}") from None
+
+
+def _spelled(table: Table, result: "FilledTable") -> list[Texts]:
+    """The text of the fills and, if there are intervals, of their low and high ends."""
+    errors, whole = _relative_errors(result), _whole(table, result)
+    fills = result.values
+    if result.low is None or result.high is None:
+        return [table.spelled(fills, errors, whole)]
+    # Rounded inwards, an interval holds the same whole numbers as before.
+    low = np.where(whole, np.minimum(np.ceil(result.low), fills), result.low)
+    high = np.where(whole, np.maximum(np.floor(result.high), fills), result.high)
+    if not np.isfinite([low, high]).all():
+        raise RankfillError(f"{table.sheet.name} has too few numbers to give intervals")
+    return [table.spelled(values, errors, whole) for values in (fills, low, high)]
+
+
+def _relative_errors(result: "FilledTable") -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = result.column_errors / result.mean_errors
+    # With no cell spare to estimate it, the error is at least that on the observed cells.
+    overall = np.fmax(result.report.estimated_error, result.report.training_error)
+    errors = np.where(np.isfinite(errors), errors, np.nan_to_num(overall))
+    errors[result.constant_columns] = 0.0
+    return errors
+
+
+def _whole(table: Table, result: "FilledTable") -> Flags:
+    """The columns to round. An exact fill is right as it is, whole or not."""
+    whole = np.isin(np.arange(len(table.columns)), result.whole_columns) & (not result.exact)
+    # Long form has one column of values, however many ids share it.
+    return whole & whole.all() if isinstance(table, LongTable) else whole
