@@ -50,15 +50,16 @@ def against_scs(rng):
     ours(warm_up, 0), ours(warm_up, 1), semidefinite(warm_up, 0)
     for name, (rank, share, noise, penalty) in SMALL.items():
         oversampling = share * 60**2 / degrees_of_freedom((60, 60), rank)
-        seconds, gap = np.zeros(2), 0.0
+        seconds, gap = np.zeros(3), 0.0
         for _ in range(5):
             data = random_instance((60, 60), rank, oversampling, rng, noise=noise).data
             fit, our_seconds = timed(ours, data, penalty)
             optimum, their_seconds = timed(semidefinite, data, penalty)
-            seconds += our_seconds / 5, their_seconds / 5
+            seconds += np.array([our_seconds, their_seconds, fit.report.history[-1].seconds]) / 5
             gap = max(gap, abs(objective(fit, data, penalty) / optimum - 1))
         speedup = seconds[1] / seconds[0]
         measured = f"{gap:.0e}; {speedup:.1f}x ({seconds[0]:.3f} s against {seconds[1]:.2f} s)"
+        measured += f"; {seconds[1] / seconds[2]:.1f}x before the report is built"
         yield f"60 x 60, {name}", "objective to 1e-4; 10x", measured, gap < 1e-4 and speedup >= 10
 
 

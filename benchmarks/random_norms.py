@@ -157,7 +157,6 @@ REPORTED_FIRST = [
 ]
 REPORTED_FURTHER = [
     "no Ψ: go on",
-    "no Ψ: annealed starts",
     CONTROL,
     "in place, spread 2",
     "rank-one stage again, spread 0.5",

@@ -17,7 +17,13 @@ from rankfill.core.arrays import Floats
 Rows = Sequence[dict[str, Any]]
 
 _MARK = "#d55e00"
-_LINES = ("#888888", "#0072b2", "#56b4e9", "#009e73", _MARK)
+_LINES: tuple[dict[str, Any], ...] = (
+    {"color": "#888888"},
+    {"color": "#56b4e9"},
+    {"color": "#002b66", "linestyle": ":"},  # It follows the last until it first restarts.
+    {"color": "#009e73"},
+    {"color": _MARK},
+)
 
 
 def plot_recovery(rows: Rows) -> Figure:
@@ -28,7 +34,7 @@ def plot_recovery(rows: Rows) -> Figure:
     panels = figure.subplots(2, -(-len(methods) // 2), sharex=True, sharey=True)
     for axes, method in zip(panels.flat, methods, strict=False):
         mesh = _draw_shares(axes, rows, method, "trials")
-        axes.set_title(f"{method}: {sum(row[method] for row in rows)} recovered", fontsize=11)
+        axes.set_title(f"{method}: {sum(row[method] for row in rows)} recovered", fontsize=9.5)
     panels[0, 0].legend(loc="upper left", frameon=False)
     figure.colorbar(mesh, ax=panels, shrink=0.6, label=f"share of {rows[0]['trials']} trials")
     return figure
@@ -76,21 +82,21 @@ def plot_landscape(rows: Rows) -> Figure:
 
 def plot_convergence(rows: Rows) -> Figure:
     ranks = sorted({row["rank"] for row in rows})
-    colours = dict(zip(dict.fromkeys(row["method"] for row in rows), _LINES, strict=True))
+    styles = dict(zip(dict.fromkeys(row["method"] for row in rows), _LINES, strict=True))
     figure = _figure(10, 6.4, "Convergence at 50 x 50, the start included (a line for each run)")
     panels = figure.subplots(len(ranks), 2, sharex="col", sharey=True, squeeze=False)
     for (rank, method, _), run in groupby(rows, itemgetter("rank", "method", "trial")):
         steps = list(run)
         for axes, key in zip(panels[ranks.index(rank)], ("iteration", "seconds"), strict=True):
             points = [step[key] for step in steps], [step["error"] for step in steps]
-            axes.loglog(*points, color=colours[method], linewidth=0.9)
+            axes.loglog(*points, linewidth=0.9, **styles[method])
     for axes, (rank, label) in zip(
         panels.flat, product(ranks, ("iterations", "seconds of one core")), strict=True
     ):
         axes.set(xlabel=label, ylabel="relative error on Ω", ylim=(1e-10, 3))
         axes.set_title(f"Rank {rank}, by {label}", fontsize=11)
         axes.label_outer()
-    keys = [Line2D([], [], color=colour, label=method) for method, colour in colours.items()]
+    keys = [Line2D([], [], label=method, **style) for method, style in styles.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     return figure
 
