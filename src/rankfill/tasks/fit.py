@@ -26,7 +26,7 @@ from rankfill.tasks.settings import Settings
 
 MAX_DENSE_CELLS = 2_000_000_000
 # Under forgetting, an entry that weighs this little beside the new ones is dropped.
-_FORGOTTEN = 1e-3
+_FORGOTTEN = 1e-2
 
 
 @dataclass(eq=False, repr=False)

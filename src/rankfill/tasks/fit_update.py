@@ -60,17 +60,15 @@ def carry_over(
             return _locally(fit, beliefs, scaled, forgetting, scaling)
 
     request = settings.request(scaling, "auto")
-    noisy = report.status == "converged" and report.oversampling >= WELL_SAMPLED
-    if forgetting or noisy:
+    noisy = report.status == "converged" and (forgetting > 0 or report.oversampling >= WELL_SAMPLED)
+    if noisy:
         request = _without_remedies(request)
-    # A rank that grew without making the fit exact must earn its place again.
-    if report.status == "exact" or (report.converged and settings.rank == fit.rank):
-        request = request._replace(
-            rank=fit.rank, init=_extended(fit.factors.times(1 / scaling.value), backend)
-        )
+    # Otherwise the rank is in doubt, and the fit starts afresh.
+    if report.status == "exact" or (noisy and not degraded):
+        request = request._replace(rank=fit.rank, init=_extended(fit, backend, scaling))
     solution = solve(backend, request, run)
     worse = scaling.value * solution.held_out**0.5 > _DEGRADED * fit.lowest_error
-    if worse and request.rank is not None:
+    if request.rank is not None and (worse or settings.rank is None):
         solution = _grown(backend, request, solution, run)
     return solution, None
 
@@ -111,16 +109,18 @@ def _locally(
     return solution, beliefs._replace(posterior=posterior)
 
 
-def _extended(factors: Factors, backend: Backend) -> Factors:
+def _extended(fit: "Fit", backend: Backend, scaling: Scaling) -> Factors:
     """Old factors, with new rows and then new columns fitted to them."""
-    shape = backend.entries.shape
+    factors, shape = fit.factors.times(1 / scaling.value), backend.entries.shape
     grown = Factors.zeros(shape, factors.rank)
     turns = []
     for side, old in enumerate(factors):
         grown[side][: len(old)] = old
         turns.append(np.where(np.arange(shape[side]) < len(old), 0, 1 + side))
-    faint = Prior.ridge(factors.rank, 1e-12)
-    return backend.solve_in_turn(grown, np.concatenate(turns), (faint, faint))
+    noise = max(1e-12, (fit.report.training_error / scaling.value) ** 2)
+    priors = (Prior.learned(factor, noise * np.eye(factors.rank)) for factor in factors)
+    by_row, by_col = (prior._replace(precision=noise * prior.precision) for prior in priors)
+    return backend.solve_in_turn(grown, np.concatenate(turns), (by_row, by_col))
 
 
 def _grown(backend: Backend, request: Request, solution: Solution, run: Run) -> Solution:
