@@ -6,6 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import svds
 
+from benchmarks.common import timed
+
 
 class _Reached(Exception):
     pass
@@ -64,3 +66,42 @@ def pymanopt_seconds(instance, rank, target, give_up=60.0):
     except _Reached as reached:
         return reached.args[0]
     return None
+
+
+def cmfrec_sweep_seconds(data, rank):
+    """One ALS sweep with Cholesky solves, in double precision, without its set-up."""
+    from cmfrec import CMF
+
+    matrix = sp.coo_matrix((data.values, (data.rows, data.cols)), shape=data.shape)
+    plain = {"user_bias": False, "item_bias": False, "center": False, "verbose": False}
+
+    def seconds(sweeps):
+        model = CMF(rank, 1.0, use_cg=False, use_float=False, nthreads=1, niter=sweeps, **plain)
+        return timed(model.fit, matrix)[1]
+
+    seconds(1)
+    return (seconds(5) - seconds(1)) / 4
+
+
+def posterior_mean(instance, noise, rng, sweeps=120):
+    """The best estimate of a Gaussian instance: Gibbs sampling, started from the truth."""
+    data, rank = instance.data, instance.left.shape[1]
+    variance = noise**2 * np.mean((instance.left @ instance.right.T) ** 2)
+    values = sp.csr_array((data.values, (data.rows, data.cols)), shape=data.shape)
+    seen = sp.csr_array((np.ones(len(data)), (data.rows, data.cols)), shape=data.shape)
+
+    def draw(values, seen, other):
+        outer = np.einsum("nr,ns->nrs", other, other).reshape(len(other), -1)
+        covariances = np.linalg.inv(
+            (seen @ outer).reshape(-1, rank, rank) / variance + np.eye(rank)
+        )
+        means = np.einsum("nrs,ns->nr", covariances, values @ other / variance)
+        shocks = rng.standard_normal(means.shape)
+        return means + np.einsum("nrs,ns->nr", np.linalg.cholesky(covariances), shocks)
+
+    right, total = instance.right, np.zeros(data.shape)
+    for sweep in range(-sweeps // 6, sweeps):
+        left = draw(values, seen, right)
+        right = draw(values.T, seen.T, left)
+        total += left @ right.T * (sweep >= 0)
+    return total / sweeps, np.eye(data.shape[1])
