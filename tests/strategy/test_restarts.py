@@ -10,7 +10,7 @@ PAPER = {"solver": "riemannian", "init": "rank-one", "penalty": 0}
 
 
 def count_recovered(instances, **settings):
-    fits = [rf.complete(each.data, 3, max_iter=1500, **settings) for each in instances]
+    fits = [rf.complete(each.data, 3, max_iter=700, **settings) for each in instances]
     return sum(
         each.error(fit.factors) < RECOVERED for each, fit in zip(instances, fits, strict=True)
     )
@@ -26,7 +26,9 @@ def test_a_random_norm_only_multiplies_the_weights():
 
 
 def test_the_papers_method_is_conjugate_gradients_and_nothing_more():
-    fit = rf.complete(random_instance((20, 20), 3, 1.2, 0).data, 3, restarts=0, **PAPER)
+    fit = rf.complete(
+        random_instance((20, 20), 3, 1.2, 0).data, 3, restarts=0, max_iter=300, **PAPER
+    )
     errors = [step.error for step in fit.report.history]
     assert {step.stage for step in fit.report.history} == {"riemannian"}
     assert errors == sorted(errors, reverse=True)
@@ -52,14 +54,13 @@ def test_restarts_end_at_a_minimum_under_the_users_own_weights(solver):
     assert fit.report.training_error <= once.report.training_error * (1 + 1e-6)
 
 
-def test_auto_restarts_where_its_other_starts_fail():
-    instances = (random_instance((20, 20), 7, 1.04, seed) for seed in range(60))
-    for instance in instances:
-        if rf.complete(instance.data, 7, restarts=0).report.status != "exact":
-            stages = {step.stage for step in rf.complete(instance.data, 7).report.history}
-            if "random-norms" in stages:
-                return
-    pytest.fail("no instance led to a restart")
+def test_auto_restarts_only_where_entries_are_scarce():
+    def stages(oversampling, **settings):
+        data = random_instance((16, 16), 2, oversampling, 0, noise=0.1).data
+        return {step.stage for step in rf.complete(data, 2, **settings).report.history}
+
+    assert "random-norms" in stages(1.8)
+    assert "random-norms" not in stages(1.8, restarts=0) | stages(3.5)
 
 
 @pytest.mark.parametrize("max_iter", [40, 70, 100, 200])

@@ -1,6 +1,5 @@
 """`rankfill reproduce`: redraw the paper's figures."""
 
-import os
 from pathlib import Path
 
 import click
@@ -45,11 +44,11 @@ def reproduce(
     3  landscape    how random norms move local minima
     4  convergence  the error by iteration and by time, near the counting limit
     """
+    from rankfill.backends.pool import usable_cores
     from rankfill.paper.reproduce import FIGURES
     from rankfill.paper.reproduce import reproduce as draw
 
     numbers = list(FIGURES) if figure is None else [_NUMBERS[figure]]
-    usable = getattr(os, "sched_getaffinity", None)
-    cores = threads or (len(usable(0)) if usable else os.cpu_count() or 1)
+    cores = threads or usable_cores()
     for summary in draw(numbers, output, quick=quick, seed=seed, processes=cores):
         click.echo(summary, err=True)
