@@ -1,0 +1,132 @@
+"""Distances as a table: with names along its edges, or a bare square of numbers."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.core.arrays import Indices
+from rankfill.core.errors import RankfillError
+from rankfill.files.grid import spell
+from rankfill.files.options import TableOptions
+from rankfill.files.sheet import Sheet, coded
+from rankfill.files.spelling import Kind, spelling_of
+from rankfill.files.table import Table, table_of
+
+_HEAD_ROWS, _SAMPLE_LABELS = 20, 100_000
+_WIDEST_LIST = 4
+
+
+class NamedTable(NamedTuple):
+    table: Table
+    names: list[str]
+    rows: Indices
+    cols: Indices
+    """Like `rows`, each one's place among `names`."""
+    form: str
+    """How it was read, in words."""
+
+
+def distance_table(
+    sheet: Sheet, options: TableOptions, anchors: Collection[str], certain: bool
+) -> NamedTable | None:
+    """None if the sheet is rather a list of pairs, unless it is `certain` to be a table."""
+    if options.header is not False and _has_names_on_both_edges(sheet, anchors):
+        return _labelled(sheet, options)
+    if certain or len(sheet.widths) <= sheet.widths.max() + _HEAD_ROWS:
+        return _bare(sheet, options, certain)
+    return None
+
+
+def _has_names_on_both_edges(sheet: Sheet, anchors: Collection[str]) -> bool:
+    """Whether some row's cells come again as the labels of the rows below, or name anchors."""
+    for row in range(min(_HEAD_ROWS, len(sheet.widths) - 1)):
+        cells = sheet.cells(row)
+        # R writes no cell above the labels.
+        corner = cells[: int(sheet.widths[row + 1] <= len(cells))]
+        names = [cell for cell in cells[len(corner) :] if cell]
+        below = np.arange(row + 1, len(sheet.widths))[:_SAMPLE_LABELS]
+        labels = [label for label in sheet.column(0, below).to_pylist() if label]
+        # Among numbered points, a pair in a list can look like a header.
+        listed = len(set(labels)) < len(labels) or any(map(_is_number, corner))
+        if len(set(names)) < max(len(names), 2) or (listed and any(map(_is_number, names))):
+            continue
+        if 2 * sum(name in anchors for name in names) > len(names):
+            return True
+        shared = len(set(names) & set(labels))
+        if shared == len(names) or (shared >= len(names) / 2 and len(names) >= _WIDEST_LIST):
+            return True
+    return False
+
+
+def _is_number(cell: str) -> bool:
+    return spelling_of(cell).kind == Kind.NUMBER
+
+
+def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: bool) -> Table:
+    """Whatever a column is called, here it holds distances."""
+    numeric = [str(col + 1) for col in range(labelled, sheet.widths.max())]
+    return table_of(sheet, replace(options, header=header, keep=["1"] * labelled, numeric=numeric))
+
+
+def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
+    table = _every_column(sheet, options, labelled=True, header=True)
+    labels, rows = coded(sheet.column(0, table.records))
+    if "" in labels:
+        raise sheet.refusal(table.records[rows == labels.index("")][0], 0, "is not a point's name")
+    if len(labels) < len(rows):
+        again = table.records[np.argmax(rows != np.arange(len(rows)))]
+        raise sheet.refusal(again, 0, "labels a second row; give repeated readings as a list")
+    if unnamed := [column for column in table.columns if not column.name]:
+        raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
+    # The header's names have their spaces tidied.
+    names = {" ".join(label.split()): label for label in labels}
+    names |= {name: name for name in table.names[1:] if name and name not in names}
+    places = {name: place for place, name in enumerate(names)}
+    rows = np.array([places[" ".join(label.split())] for label in labels])
+    cols = np.array([places[column.name] for column in table.columns])
+    return NamedTable(
+        table, list(names.values()), rows, cols, "a table with named rows and columns"
+    )
+
+
+def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | None:
+    """A square of numbers, perhaps under a row of names."""
+    n_rows, width = len(sheet.widths), int(sheet.widths.max())
+    kinds = spell(sheet, np.arange(n_rows), np.arange(width), options.missing).of("kind", np.int8)
+    words, filled = kinds == Kind.WORD, kinds != Kind.BLANK
+    records = (kinds == Kind.NUMBER).any(axis=1)
+    if not certain and 2 * words[records].any(axis=1).sum() >= records.sum():
+        return None
+    header = options.header
+    if header is None:
+        # Names above a square of numbers are words, or else pandas' 0, 1, 2.
+        numbered = sheet.cells(0) == [str(col) for col in range(width)] and n_rows == width + 1
+        header = numbered or bool(words.sum(axis=1).max() >= max(width - 1, 2))
+    table = _every_column(sheet, options, labelled=False, header=header)
+
+    # An empty first row is a point too, as in a lower triangle with nothing on its diagonal.
+    first, span = int(table.records[0]), int(np.ptp(table.records)) + 1
+    n_empty = min(int(np.cumprod(~filled[:first].any(axis=1)[::-1]).sum()), max(width - span, 0))
+    rows, cols = table.records - first + n_empty, np.array(table.number_positions)
+    size = int(max(rows.max(), cols.max())) + 1
+    square = size <= width + 1 and size <= n_rows - first + n_empty
+    if not certain and width <= _WIDEST_LIST:
+        hollow = not np.nan_to_num(table.values[rows[:, None] == cols]).any()
+        symmetric = np.array_equal(table.values, table.values.T, equal_nan=True)
+        square &= size <= width and (hollow or symmetric)
+    if not square and certain:
+        raise RankfillError(
+            f"{sheet.name} has {span} rows of {len(cols)} numbers; a table of distances is square, "
+            "or has a name for each row and column"
+        )
+    if not square:
+        return None
+    if table.header is None:
+        names = [str(number + 1) for number in range(size)]
+        return NamedTable(table, names, rows, cols, "a square table, its points numbered from 1")
+    names = table.names[: max(size, sum(map(bool, table.names)))]
+    if "" in names or len(set(names)) < max(size, len(names)):
+        raise RankfillError(f"{sheet.name}: the header needs a distinct name for each point")
+    return NamedTable(table, names, rows, cols, "a square table, its points named by its header")

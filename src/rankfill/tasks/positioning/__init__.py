@@ -1,0 +1,1 @@
+"""Locate points from some of the distances between them."""

@@ -1,0 +1,249 @@
+"""Turn each form of distances and anchors into readings between numbered points."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.errors import RankfillError
+from rankfill.core.observations import Observations, as_floats
+from rankfill.tasks.frames import library_of, numbers
+from rankfill.tasks.inputs import as_observations
+from rankfill.tasks.vocabulary import coded
+
+MAX_POINTS, MAX_READINGS, MAX_DIM = 2_000_000, 20_000_000, 10
+_WEIGHT_RULE = "weights must be finite and not negative"
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Distances as they were given. NaN is a gap."""
+
+    first: Indices
+    second: Indices
+    values: Floats
+    weights: Floats
+    n_points: int
+    names: list[Hashable] | None = None
+    """None if the points go by their positions."""
+
+    def name(self, point: Any) -> Hashable:
+        return int(point) if self.names is None else self.names[point]
+
+    def select(self, kept: Flags) -> "Readings":
+        first, second, values = self.first[kept], self.second[kept], self.values[kept]
+        return replace(self, first=first, second=second, values=values, weights=self.weights[kept])
+
+
+def read_inputs(
+    distances: Any, weights: Any, anchors: Any, dim: int | None
+) -> tuple[Readings, Floats]:
+    """Checked readings, and a row of coordinates for each point: NaN unless it is an anchor."""
+    if library_of(anchors) == "pandas":
+        anchors = dict(zip(anchors.index, numbers(anchors), strict=True))
+    if anchors is None or isinstance(anchors, Mapping):
+        readings, anchors = _readings(distances, weights), anchors or {}
+    else:
+        readings, anchors = _tags(distances, weights, as_floats(anchors, "anchors"))
+    for count, limit, noun in (
+        (readings.n_points, MAX_POINTS, "points"),
+        (len(readings.values), MAX_READINGS, "distances"),
+    ):
+        if count > limit:
+            raise RankfillError(f"{count:,} {noun} are past the limit of {limit:,}")
+    return _with_anchors(_without_copies(_checked(readings)), anchors, dim)
+
+
+def _readings(distances: Any, weights: Any) -> Readings:
+    if isinstance(distances, Readings):
+        return distances
+    if (columns := _pair_columns(distances)) is not None:
+        if weights is not None and len(columns) > 3:
+            raise RankfillError("weights are given twice: with the pairs, and as an argument")
+        return _from_pairs(*[*columns, weights][:4])
+    known, weights = _entries(distances, weights)
+    rows, cols = _labels(distances)
+    if rows is None or cols is None:
+        if known.shape[0] != known.shape[1] and not isinstance(distances, Observations):
+            raise RankfillError(
+                f"expected a square table of distances, got shape {known.shape}. For numbered "
+                "pairs use Observations; for a row of ranges per tag, give anchors as an array"
+            )
+        return Readings(known.rows, known.cols, known.values, weights, max(known.shape))
+    for labels, noun in ((rows, "row"), (cols, "column")):
+        if len(set(labels)) < len(labels):
+            raise RankfillError(f"a {noun} label repeats; give repeated readings as pairs")
+    names, codes = coded(rows + cols, "the table's labels")
+    first, second = codes[: len(rows)][known.rows], codes[len(rows) :][known.cols]
+    return Readings(first, second, known.values, weights, len(names), names)
+
+
+def _labels(table: Any) -> tuple[list[Hashable] | None, list[Hashable] | None]:
+    """A table's row and column labels. Where one side has none, a square table shares them."""
+    if library_of(table) is None:
+        return None, None
+    rows, cols = list(getattr(table, "index", range(len(table)))), list(table.columns)
+    counting = [labels == list(range(len(labels))) for labels in (rows, cols)]
+    if all(counting):
+        return None, None
+    if any(counting) and len(rows) == len(cols):
+        diagonal = numbers(table).diagonal()
+        if not np.nan_to_num(diagonal).any():
+            rows = cols = cols if counting[0] else rows
+    # A table read from a file has text above its columns, whatever its index holds.
+    as_text = {str(row): row for row in rows}
+    return rows, [as_text.get(col, col) for col in cols]
+
+
+def _pair_columns(distances: Any) -> list[Any] | None:
+    """The first ends, second ends, distances and perhaps weights, if this is a list of pairs."""
+    if isinstance(distances, Mapping):
+        if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in distances):
+            raise RankfillError("a mapping of distances needs pairs of names as its keys")
+        return [[a for a, _ in distances], [b for _, b in distances], list(distances.values())]
+    if library_of(distances) is not None:
+        if distances.shape[1] in (3, 4) and len(distances):
+            columns = [distances[name].to_numpy() for name in distances.columns]
+            if _has_text(column[0] for column in columns[:2]):
+                return columns
+    elif isinstance(distances, list | tuple) and distances:
+        head = distances[0]
+        if isinstance(head, list | tuple) and len(head) > 2 and _has_text(head[:2]):
+            if len(head) > 4 or any(len(record) != len(head) for record in distances):
+                raise RankfillError("each pair needs two names, a distance and perhaps a weight")
+            return list(zip(*distances, strict=True))
+    return None
+
+
+def _has_text(cells: Any) -> bool:
+    return any(isinstance(cell, str) for cell in cells)
+
+
+def _from_pairs(first: Any, second: Any, values: Any, weights: Any) -> Readings:
+    names, codes = coded(
+        [name for pair in zip(first, second, strict=True) for name in pair], "name"
+    )
+    values = as_floats(values, "distances")
+    return Readings(
+        codes[::2], codes[1::2], values, _weights(weights, values.shape), len(names), names
+    )
+
+
+def _entries(table: Any, weights: Any) -> tuple[Observations, Floats]:
+    known = as_observations(table)
+    if weights is None:
+        return known, np.ones(len(known)) if known.weights is None else known.weights
+    if known.weights is not None:
+        raise RankfillError("weights are given twice: in the Observations, and as an argument")
+    if isinstance(table, Observations):
+        return known, _weights(weights, known.values.shape)
+    return known, _weights(weights, known.shape)[known.rows, known.cols]
+
+
+def _weights(weights: Any, shape: tuple[int, ...]) -> Floats:
+    weights = np.ones(shape) if weights is None else as_floats(weights, "weights")
+    if weights.shape != shape:
+        raise RankfillError(f"weights have shape {weights.shape}, and the distances {shape}")
+    return weights
+
+
+def _tags(ranges: Any, weights: Any, anchors: Floats) -> tuple[Readings, dict[int, Floats]]:
+    """A row of ranges for each tag, and a column for each anchor. The tags are numbered first."""
+    known, weights = _entries(ranges, weights)
+    n_tags, n_anchors = known.shape
+    if anchors.ndim != 2 or len(anchors) != n_anchors:
+        raise RankfillError(
+            f"an array of anchors needs a row for each of the {n_anchors} columns of ranges, but "
+            f"has shape {anchors.shape}. With a square table, give anchors as {{index: point}}"
+        )
+    readings = Readings(known.rows, known.cols + n_tags, known.values, weights, sum(known.shape))
+    return readings, dict(enumerate(anchors, n_tags))
+
+
+def _checked(readings: Readings) -> Readings:
+    values, weights, given = readings.values, readings.weights, ~np.isnan(readings.values)
+    own = readings.first == readings.second
+    rounding = 1e-6 * np.max(values, where=given, initial=0)
+    for bad, amounts, noun, rule in (
+        (np.isinf(values), values, "distance", "mark a gap with NaN"),
+        (values < 0, values, "distance", "distances cannot be negative"),
+        (own & (values > rounding), values, "distance", "a point is at distance 0 from itself"),
+        (given & ~own & ~(np.isfinite(weights) & (weights >= 0)), weights, "weight", _WEIGHT_RULE),
+    ):
+        if bad.any():
+            at = int(bad.argmax())
+            ends = readings.name(readings.first[at]), readings.name(readings.second[at])
+            raise RankfillError(
+                f"the {noun} between {ends[0]!r} and {ends[1]!r} is {amounts[at]:g}; {rule}"
+            )
+    readings = readings.select(given & ~own & (weights > 0))
+    if len(readings.values) == 0:
+        raise RankfillError("no distance between two points is given with a weight above 0")
+    return readings
+
+
+def _without_copies(readings: Readings) -> Readings:
+    """A symmetric table holds each reading twice, and a copy would pass for a confirmation.
+
+    If most pairs that are given both ways differ, the others are taken to agree by chance.
+    """
+    first, second, values = readings.first, readings.second, readings.values
+    forward = first < second
+    if forward.all() or not forward.any():
+        return readings
+    pairs = np.minimum(first, second).astype(np.int64) * readings.n_points + np.maximum(
+        first, second
+    )
+    order = np.lexsort((forward, pairs))
+    pairs = np.concatenate([[-1], pairs[order], [-1]])
+    # Pairs with more than two readings were measured repeatedly, not mirrored.
+    twice = (pairs[1:-2] == pairs[2:-1]) & (pairs[1:-2] != pairs[:-3]) & (pairs[2:-1] != pairs[3:])
+    twice &= forward[order[1:]] & ~forward[order[:-1]]
+    copies, originals = order[:-1][twice], order[1:][twice]
+    equal = np.isclose(values[copies], values[originals], rtol=1e-12, atol=0)
+    if 2 * equal.sum() <= len(equal):
+        return readings
+    weights, kept = readings.weights.copy(), np.ones(len(values), bool)
+    weights[originals[equal]] = (weights[originals[equal]] + weights[copies[equal]]) / 2
+    kept[copies[equal]] = False
+    return replace(readings, weights=weights).select(kept)
+
+
+def _with_anchors(
+    readings: Readings, anchors: Mapping[Any, Any], dim: int | None
+) -> tuple[Readings, Floats]:
+    """Named anchors that no distance mentions are added as points."""
+    if readings.names is None:
+        places = {key: key for key in anchors if _is_position(key, readings.n_points)}
+    else:
+        places = {name: place for place, name in enumerate(readings.names)}
+        if any(key in places for key in anchors):
+            names = readings.names + [key for key in anchors if key not in places]
+            readings = replace(readings, names=names, n_points=len(names))
+            places = {name: place for place, name in enumerate(names)}
+    given = {
+        key: np.atleast_1d(as_floats(point, f"anchor {key!r}")) for key, point in anchors.items()
+    }
+    dim = dim or next((len(point) for point in given.values()), 2)
+    if not 1 <= dim <= MAX_DIM:
+        raise RankfillError(f"dim is {dim}; expected 1 to {MAX_DIM}")
+    pins = np.full((readings.n_points, dim), np.nan)
+    for key, point in given.items():
+        if key not in places:
+            raise RankfillError(
+                f"anchor {key!r} is not among the points, which run from {readings.name(0)!r} "
+                f"to {readings.name(readings.n_points - 1)!r}"
+            )
+        if point.shape != (dim,) or not np.isfinite(point).all():
+            raise RankfillError(
+                f"anchor {key!r} is {point.tolist()}; expected {dim} finite numbers"
+            )
+        pins[places[key]] = point
+    return readings, pins
+
+
+def _is_position(key: Any, n_points: int) -> bool:
+    whole = isinstance(key, int | np.integer) and not isinstance(key, bool)
+    return whole and 0 <= key < n_points

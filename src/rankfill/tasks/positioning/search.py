@@ -1,0 +1,78 @@
+"""Find the right basin: try starts in turn, and keep the best for each part of the network."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, cycle, islice
+
+import numpy as np
+
+from rankfill.core.arrays import Floats, Indices
+from rankfill.tasks.positioning.descent import Layout, part_losses
+from rankfill.tasks.positioning.network import Network, split_by
+from rankfill.tasks.positioning.noise import FAINTEST, rough_noise
+from rankfill.tasks.positioning.placement import CAP, best_spots
+from rankfill.tasks.positioning.settling import settle
+from rankfill.tasks.positioning.starts import from_chance, from_low_rank, from_paths
+from rankfill.tasks.positioning.stiffness import Springs
+from rankfill.tasks.positioning.unfolding import from_patches
+
+_SMALL_PART, _MOST_SEPARATE = 60, 8
+_MOST_STARTS, _FEWEST_STARTS, _RANGES_FOR_STARTS = 32, 4, 20_000
+# In variances: two layouts whose costs differ by less are the same.
+_TIE = 2.0
+
+
+def search(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
+    """Coordinates near the best robust fit. Every point must have a range."""
+    points = np.where(network.pinned[:, None], pins, np.nan)
+    sizes = np.bincount(network.parts)[network.parts]
+    lone = np.flatnonzero((sizes == 1) & ~network.pinned)
+    noise = 0.02 * math.sqrt(network.weights.mean())
+    points[lone] = best_spots(network, points, lone, noise, CAP, rng).places[:, 0]
+    for ranges in _bundles(network):
+        part, nodes = network.excerpt(ranges)
+        points[nodes] = _best_of_starts(part, pins[nodes], rng)
+    return points
+
+
+def _bundles(network: Network) -> Iterator[Indices]:
+    """The ranges of each part with several points. Many small parts go together, for speed."""
+    sizes = np.bincount(network.parts)
+    small = (sizes > 1) & (sizes <= _SMALL_PART)
+    labels = network.range_parts
+    kept = np.flatnonzero(sizes[labels] > 1)
+    if small.sum() > _MOST_SEPARATE:
+        held = np.bincount(labels, ~network.inner, len(sizes)) > 0
+        labels = np.where(small[labels], -1 - held[labels], labels)
+    return (kept[places] for places in split_by(labels[kept]))
+
+
+def _best_of_starts(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
+    labels = np.unique(network.parts[network.movable])
+    # Patches are checked and mended as they are made.
+    if len(labels) == 1 and (points := from_patches(network, pins, rng)) is not None:
+        return points
+    small = network.n_points <= _SMALL_PART * len(labels)
+    # Extra dimensions lead to much the same place each time, which is usually but not always best.
+    chances = [partial(from_chance, extra=extra) for extra in ((2, 1, 0, 0) if small else (2, 1))]
+    informed = [from_low_rank, from_paths] if len(labels) == 1 else []
+    kinds: Iterator[Callable[..., Floats | None]] = chain(informed, cycle(chances))
+    starts = (points for kind in kinds if (points := kind(network, pins, rng)) is not None)
+    n_starts = np.clip(
+        _RANGES_FOR_STARTS // len(network), _FEWEST_STARTS * (1 + small), _MOST_STARTS
+    )
+    enough = 8 if small else 2
+    best, hits, noise = np.full(pins.shape, np.nan), np.zeros(network.n_points), math.inf
+    for points in islice(starts, int(n_starts)):
+        layout = settle(network, Springs(network, points), Layout(points), rng)
+        noise = min(noise, rough_noise(network, layout))
+        costs = part_losses(network, layout, noise)
+        leads = np.nan_to_num(part_losses(network, Layout(best), noise) - costs, nan=math.inf)
+        ties = _TIE + 0.01 * costs
+        hits = np.where(leads > ties, 1, hits + (leads > -ties))
+        best = np.where(((leads > 0)[network.parts] | network.pinned)[:, None], layout.points, best)
+        exact = part_losses(network, Layout(best), 100 * FAINTEST) < 1
+        if (exact | (hits >= enough))[labels].all():
+            break
+    return best
