@@ -89,10 +89,15 @@ def resized(backend: Backend, factors: Factors, rank: int, run: Run) -> Factors:
 
 
 def anneal(
-    backend: Backend, rank: int, run: Run, firmness: float = 0.3, enough: float = 3e-3
+    backend: Backend,
+    rank: int,
+    run: Run,
+    firmness: float = 0.3,
+    enough: float = 3e-3,
+    start: Factors | None = None,
 ) -> Outcome:
     """Alternate under a shrinking penalty until the error is small `enough`, or levels off."""
-    solver = AnnealedAlternating(backend, faint_start(backend, rank, run), firmness)
+    solver = AnnealedAlternating(backend, start or faint_start(backend, rank, run), firmness)
     return iterate(solver, run, _ANNEALING_PATIENCE._replace(enough=enough))
 
 
