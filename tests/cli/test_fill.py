@@ -60,6 +60,12 @@ def test_the_summary_names_what_was_not_determined():
     assert np.isnan(numbers(result.stdout)[:, 2]).all()
 
 
+def test_the_summary_names_long_form_and_its_likely_slips():
+    result = fill("-", "--rank", 1, stdin="k,gas,ppm\nUlm,a,1\nUlm,b,2\nHof,a,2\nulm.,b,4\n")
+    assert "long form, with rows from k, columns from gas, values from ppm." in result.stderr
+    assert "spelled almost alike: 'Ulm' and 'ulm.'." in result.stderr
+
+
 def test_a_table_without_gaps_is_copied():
     result = fill("-", "--separator", "tab", stdin="a\tb\n1\t2.50\n")
     assert result.stdout == "a\tb\n1\t2.50\n"

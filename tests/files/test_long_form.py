@@ -78,6 +78,25 @@ def test_recognition(read, text, long):
     assert isinstance(read(text), LongTable) == long
 
 
+YEARS = "Name,Code,Year,Value\n" + lines(
+    (name, name.upper(), year, 1.5) for name in ("Chad", "Peru") for year in range(2000, 2009)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        (YEARS.replace("Chad", "chad", 1), (9, 3)),
+        (YEARS.replace(",1.5", ".0,1.5"), (9, 2)),
+        (YEARS.replace("Chad", "").replace("Peru", ""), (9, 2)),
+        (YEARS.replace("Value\n", "Value\n,,,US$\n"), (9, 2)),
+    ],
+    ids=["a slip in a name", "years with a point", "no names", "units"],
+)
+def test_resaved_long_form_is_still_recognised(read, text, shape):
+    assert read(text).values.shape == shape
+
+
 def test_options_overrule_recognition(read):
     assert read("1,2,3\n1,4,\n2,2,9\n2,4,1\n", long=True).values.shape == (2, 2)
     assert read(lines(GRID), long=False).values.shape == (len(GRID), 3)

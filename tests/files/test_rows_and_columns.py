@@ -42,6 +42,11 @@ def test_a_few_numbers_among_labels_are_labels(read):
     assert roles(read("film,a,b\nAlien,1,2\n1917,2,\nHeat,3,6\n")) == {"film": "text"}
 
 
+def test_ids_with_a_point_and_numbers_with_units_pass_through(read):
+    table = read("id,mass,a,b\n17.0,5 kg,1,2\n4.0,,2,\n,7.5 kg,3,6\n")
+    assert roles(table) == {"id": "id", "mass": "unit in each cell"}
+
+
 def test_a_column_of_sentinels_is_empty(read):
     assert roles(read("a,b,c\n1,-9,2\n2,-9,\n", missing=["-9"])) == {"b": "empty"}
 

@@ -67,6 +67,7 @@ FORMS = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands spaces": CLEAN.replace("1234.5", "1\u202f234.5"),
     "minus sign": CLEAN.replace("-3.5", "−3.5"),
+    "closing minus": CLEAN.replace("-3.5", "3.5-"),
     "brackets": CLEAN.replace("-3.5", "(3.5)"),
     "exponent": CLEAN.replace("1234.5", "1.2345E+03"),
 }

@@ -13,6 +13,9 @@ from openpyxl.chart import BarChart, Reference
 
 from rankfill import RankfillError
 from rankfill.files import workbook
+from rankfill.files.fields import Fields
+from rankfill.files.matrix import read_matrix
+from rankfill.files.options import TableOptions
 from rankfill.files.sheet import TEXT
 from rankfill.files.writing import write_records
 
@@ -97,10 +100,19 @@ def test_dates_pass_through_and_a_wrong_stated_size_loses_no_row(read):
     assert table.row_name(1) == "row 3 (2024-01-02)"
 
 
+def test_added_records_keep_the_types_of_their_ids(tmp_path):
+    first, second = datetime.datetime(2024, 1, 1), datetime.datetime(2024, 1, 2)
+    rows = [["id", "day", "value"], [7, first, 1.5], [7, second, 3], [9, first, 2]]
+    (path := tmp_path / "long.xlsx").write_bytes(saved(book_of(rows)))
+    table = read_matrix(str(path), TableOptions(), Fields("day", "id"))
+    edits = table.edits(table.spelled(np.array([[1.5, 2], [3, 4]]), 0))
+    assert cells(table.sheet.rewritten(edits)) == [*rows, [9, second, 4]]
+
+
 def test_numbers_stored_as_text(read):
     table = read(saved(book_of([ROWS[0], ["p", "1", "2,5"], ["q", "2"], ["r", None, "7,5"]])))
     assert_array_equal(table.values, VALUES)
-    assert cells(filled(table))[2] == ["q", "2", 5]
+    assert cells(filled(table))[2] == ["q", "2", "5,0"]
 
 
 def test_one_of_several_tables_must_be_chosen(read):

@@ -1,7 +1,8 @@
 """Plain words on how a table was read and how far to trust its fit."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -27,6 +28,8 @@ def describe_reading(table: Table, converted: bool = False) -> Iterator[str]:
         row, col = table.key_positions
         roles = {"rows": row, "columns": col, "values": table.value_position}
         yield f"Read as long form, with {describe_roles(table.source, roles)}"
+        if alike := [pair for ids in table.keys for pair in _alike(ids.labels)]:
+            yield f"Kept apart, though spelled almost alike: {listed(alike)}."
         if table.repeats:
             yield f"Averaged into an earlier one of its pair: {counted(table.repeats, 'value')}."
     elif table.header is None:
@@ -44,7 +47,16 @@ def describe_reading(table: Table, converted: bool = False) -> Iterator[str]:
         yield f"Too few cells, so the rest were taken as gaps: {places(unit, table.short_lines)}."
 
 
-def describe_roles(records: Records, roles: dict[str, int | None]) -> str:
+def _alike(labels: list[str]) -> Iterator[str]:
+    """Ids that differ only in case, accents or punctuation."""
+    firsts: dict[str, str] = {}
+    for label in labels:
+        letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", label).casefold()))
+        if not letters.isdecimal() and (first := firsts.setdefault(letters, label)) != label:
+            yield f"{first!r} and {label!r}"
+
+
+def describe_roles(records: Records, roles: Mapping[str, int | None]) -> str:
     """Which column was taken for what, and which were not needed."""
     taken = [f"{role} from {records.title(col)}" for role, col in roles.items() if col is not None]
     rest = [records.title(col) for col in records.used if col not in roles.values()]

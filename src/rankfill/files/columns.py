@@ -14,7 +14,7 @@ from rankfill.files.layout import Layout
 from rankfill.files.sheet import Sheet
 from rankfill.files.spelling import Kind
 
-Role = Literal["numbers", "text", "id", "date", "kept", "empty", "unused"]
+Role = Literal["numbers", "text", "id", "date", "unit in each cell", "kept", "empty", "unused"]
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
 ID_NAME = re.compile(
@@ -23,6 +23,7 @@ ID_NAME = re.compile(
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
+_WITH_UNIT = re.compile(r"[-−]?\d[\d.,]*(\s[^\d\s]{1,6}|°[CF]?|[kmµ]?[glm]|cm)")
 _SAMPLE_ROWS = 1000
 
 
@@ -93,7 +94,9 @@ class _Cells:
         self.grid, self.layout = grid, layout
         self.kinds = grid.kinds[layout.records]
         self.counts = {kind: (self.kinds == kind).sum(axis=0) for kind in Kind}
-        self.whole = grid.decimals[layout.records].max(axis=0) <= 0
+        values = grid.values[layout.records]
+        # By value: pandas writes whole numbers as 12.0 if their column has a gap.
+        self.whole: Flags = ~np.any(values > np.floor(values), axis=0)
         self.n_zero_padded = grid.spellings.of("zero_padded", np.bool_)[layout.records].sum(axis=0)
 
     def role(self, col: int, name: str) -> Role:
@@ -114,7 +117,10 @@ class _Cells:
         numbers = self._rows(self.kinds[:, col] == Kind.NUMBER)
         if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
             return "numbers"
-        return "date" if _DATE.match(self.grid.sheet.cell(words[0], col)) else "text"
+        cells = self.grid.sheet.column(col, words[:_SAMPLE_ROWS]).to_pylist()
+        if all(map(_WITH_UNIT.fullmatch, cells)):
+            return "unit in each cell"
+        return "date" if _DATE.match(cells[0]) else "text"
 
     def _numbers_the_rows(self, col: int, name: str) -> bool:
         """Whether this is an index: unnamed and first, or named like one and rising."""

@@ -26,7 +26,7 @@ from rankfill.files.writing import delimited_lines
 MAX_LINES = 50_000_000
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_QUOTED_BATCH = 50_000
+_BLOCK_LINES = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,39 +97,31 @@ def split_rows(name: str, data: bytes, options: TableOptions, max_cells: int) ->
         separator, skip = separator or hint[1], max(skip, 1)
     lines = lines[skip:]
     separator = separator or find_separator(lines[:SAMPLE_LINES].to_pylist())
-    if separator == " ":
-        pieces = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-    else:
+    if not len(lines):
+        raise RankfillError(f"{name} is empty")
+    if separator != " ":
         check_size(name, content.count(separator.encode()), max_cells)
-        pieces = pc.split_pattern(lines, separator)
-    offsets = pieces.offsets.to_numpy()
-    texts = pc.utf8_trim_whitespace(pieces.values)
-    del pieces
-    starts, widths = offsets[:-1].copy(), np.diff(offsets)
+    blocks = (lines[start : start + _BLOCK_LINES] for start in range(0, len(lines), _BLOCK_LINES))
+    chunks, *parts = map(list, zip(*(_split(block, separator) for block in blocks), strict=True))
+    widths, is_row, tangled = map(np.concatenate, parts)
+    starts = widths.cumsum() - widths
     numbers = np.arange(skip + 1, skip + 1 + len(lines), dtype=np.int32)
     last_lines = numbers.copy()
-    is_row = (widths > 1) | ~is_blank(texts)[starts]
-
-    # MovieLens's "::" files have no quoting.
-    if len(separator) == 1 and b'"' in content:
-        texts, tangled = _unquoted(texts)
-        firsts = np.unique(np.searchsorted(offsets, tangled, side="right") - 1)
-        records = _quoted_records(name, lines, firsts, separator, skip)
-        chunks, n_texts = [texts], len(texts)
-        while batch := list(islice(records, _QUOTED_BATCH)):
-            for first, stop, cells in batch:
-                starts[first], widths[first], last_lines[first] = n_texts, len(cells), skip + stop
-                is_row[first + 1 : stop] = False
-                n_texts += len(cells)
-            chunks.append(pa.array([c.strip() for *_, cells in batch for c in cells], TEXT))
-        texts = pa.concat_arrays(chunks)
+    n_texts = int(widths.sum())
+    records = _quoted_records(name, lines, np.flatnonzero(tangled), separator, skip)
+    while batch := list(islice(records, _BLOCK_LINES)):
+        for first, stop, cells in batch:
+            starts[first], widths[first], last_lines[first] = n_texts, len(cells), skip + stop
+            is_row[first + 1 : stop] = False
+            n_texts += len(cells)
+        chunks.append(pa.array([cell.strip() for *_, cells in batch for cell in cells], TEXT))
 
     if not is_row.any():
         raise RankfillError(f"{name} is empty")
     check_size(name, int(is_row.sum()) * int(widths[is_row].max()), max_cells)
     return DelimitedSheet(
         name=name,
-        texts=texts,
+        texts=pa.concat_arrays(chunks),
         starts=starts[is_row],
         widths=widths[is_row],
         lines=numbers[is_row],
@@ -153,13 +145,25 @@ def _line_starts(name: str, content: bytes) -> Indices:
     return np.r_[first, np.flatnonzero(ends) + 1].astype(np.int64)
 
 
-def _unquoted(pieces: Texts) -> tuple[Texts, Indices]:
-    """Take the quotes off pieces like ``"text"``, and find the others that open a quote."""
-    opens = pc.starts_with(pieces, '"')
-    quoted = pieces.filter(opens)
-    plain = pc.match_substring_regex(quoted, '^"[^"]*"$')
-    inner = pc.utf8_trim_whitespace(pc.ascii_trim(quoted, '"'))
-    return pc.replace_with_mask(pieces, opens, inner), np.flatnonzero(flags(opens))[~flags(plain)]
+def _split(lines: Texts, separator: str) -> tuple[Texts, Indices, Flags, Flags]:
+    """Cells; and for each line their count, whether it has any, and whether it needs `csv`."""
+    if separator == " ":
+        pieces = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    else:
+        pieces = pc.split_pattern(lines, separator)
+    offsets, texts = pieces.offsets.to_numpy(), pc.utf8_trim_whitespace(pieces.values)
+    widths, tangled = np.diff(offsets), np.zeros(len(lines), bool)
+    has_cells = (widths > 1) | ~is_blank(texts)[offsets[:-1]]
+    opens = pc.starts_with(texts, '"')
+    # MovieLens's "::" files have no quoting.
+    if len(separator) == 1 and opens.true_count:
+        quoted = texts.filter(opens)
+        plain = flags(pc.match_substring_regex(quoted, '^"[^"]*"$'))
+        tangled[np.searchsorted(offsets, np.flatnonzero(flags(opens))[~plain], "right") - 1] = True
+        texts = pc.replace_with_mask(
+            texts, opens, pc.utf8_trim_whitespace(pc.ascii_trim(quoted, '"'))
+        )
+    return texts, widths, has_cells, tangled
 
 
 def _quoted_records(
@@ -173,6 +177,8 @@ def _quoted_records(
             source.append(lines[at].as_py())
             yield source[-1]
 
+    if not len(firsts):
+        return
     reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
     stop = 0
     for first in firsts.tolist():

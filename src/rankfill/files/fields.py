@@ -10,6 +10,7 @@ from rankfill.files.columns import column_position
 from rankfill.files.grid import mostly_numbers
 from rankfill.files.records import Records
 from rankfill.files.sheet import coded
+from rankfill.files.spelling import Kind
 
 _ID = r"(id|idx|index|key|no|name)?"
 # Matched in lower case without punctuation, the surest pattern first.
@@ -64,6 +65,7 @@ def find_fields(records: Records, fields: Fields, with_values: bool) -> Position
             f"{records.sheet.name} has {len(records.used)} of the {len(needed)} columns needed: "
             f"{wanted}. If its cells are split wrongly, give --separator"
         )
+    finder.drop_empty(spare=len(finder.free) - needed.count(None))
     finder.drop_index(spare=len(finder.free) - needed.count(None))
     if row is None:
         row = finder.next_id(col, spare=len(finder.free) - needed.count(None))
@@ -92,7 +94,8 @@ def _matches(name: str, patterns: list[str]) -> bool:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    """Without punctuation, or the type that RecBole's files put after a colon."""
+    return re.sub(r":(token|float)$|[\W_]", "", name.lower())
 
 
 class _Finder:
@@ -120,6 +123,12 @@ class _Finder:
                 return self._take(min(found, key=lambda col: not self.names[col].endswith("id")))
         return None
 
+    def drop_empty(self, spare: int) -> None:
+        if spare:
+            empty = (self.records.kinds(self.free) == Kind.BLANK).all(axis=0)
+            for col in np.array(self.free)[empty][:spare].tolist():
+                self._take(col)
+
     def drop_index(self, spare: int) -> None:
         """A first column that only numbers the records."""
         if spare and self.records.header is not None and _INDEX_NAME.fullmatch(self.names[0]):
@@ -132,8 +141,7 @@ class _Finder:
         if other is None:
             return self._take(self.free[0])
         for col in self.free[:spare]:
-            counts = {self._count_distinct(*cols) for cols in [(col,), (other,), (col, other)]}
-            if len(counts) > 1 or counts == {len(self.sample)}:
+            if not self._repeats(col, other):
                 return self._take(col)
         return self._take(self.free[spare])
 
@@ -160,6 +168,13 @@ class _Finder:
         """Among other details, a weight is more likely that of a person or a parcel."""
         rest = [col for col in self.free if not is_time(self.records, col)]
         return rest[0] if len(rest) == 1 and _WEIGHT_NAME.fullmatch(self.names[rest[0]]) else None
+
+    def _repeats(self, col: int, other: int) -> bool:
+        """Whether two named columns go together one to one, but for a few slips of spelling."""
+        fewer = min(self._count_distinct(col), self._count_distinct(other))
+        n_pairs = self._count_distinct(col, other)
+        slips = 2 + fewer // 20 if 2 * n_pairs < len(self.sample) else 0
+        return bool(self.names[col]) and n_pairs <= fewer + slips and n_pairs < len(self.sample)
 
     def _count_distinct(self, *cols: int) -> int:
         cells = (self.records.sheet.column(col, self.sample).to_pylist() for col in cols)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.files.options import TableOptions
 from rankfill.files.sheet import TEXT, Sheet, Texts, coded, flags
-from rankfill.files.spelling import TO_PLAIN, Kind, Spelling, spelling_of
+from rankfill.files.spelling import Kind, Spelling, spelling_of, value_of
 
 _TO_SHAPE = np.frombuffer(bytes.maketrans(b"012345678", b"999999999"), np.uint8)
 _BLOCK_CELLS = 1_000_000
@@ -93,7 +93,7 @@ def parse_numbers(texts: Texts, decimal: str) -> Floats:
     simple = simple if decimal == "." else pc.replace_substring(simple, decimal, ".")
     values[flags(plain)] = simple.cast(pa.float64()).to_numpy()
     others, codes = coded(texts.filter(pc.invert(plain)))
-    values[~flags(plain)] = np.array([float(t.translate(TO_PLAIN[decimal])) for t in others])[codes]
+    values[~flags(plain)] = np.array([value_of(t, decimal) for t in others])[codes]
     return values
 
 

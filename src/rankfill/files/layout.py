@@ -108,7 +108,7 @@ class _Rows:
         set_off = after_blank & (self.n_cells == 1) | (sheet.widths == 1)
         set_off[: last_of_numbers + 1] = False
         in_footer = np.logical_or.accumulate(set_off)
-        for row in np.flatnonzero(notes & ~in_footer):
+        for row in np.flatnonzero(notes & ~in_footer).tolist():
             notes[row] = bool(NOTE.match(sheet.cell(row, 0)))
         return notes
 

@@ -19,7 +19,7 @@ _PERIOD_NAME = re.compile(
     r"(?i)(.*[\W_])?(year|quarter|month|week|day|hour|period|date|time|datetime|timestamp)"
 )
 _PERIOD = re.compile(r"(1[7-9]|2[01])\d\d([-/ ]?[QMW]\d\d?|[-/]\d\d([-/]\d\d.*)?)?")
-_WHOLE = re.compile(r"-?\d{1,18}")
+_WHOLE = re.compile(r"-?\d{1,15}(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def long_table(triplets: Triplets, may_transpose: bool) -> LongTable:
 def _natural_order(ids: Ids) -> Indices:
     """Numbers and dates rise. Other ids stay in order of appearance."""
     if all(map(_WHOLE.fullmatch, ids.labels)):
-        return np.argsort([int(label) for label in ids.labels], stable=True)
+        return np.argsort([float(label) for label in ids.labels], stable=True)
     if all(map(_PERIOD.fullmatch, ids.labels)):
         return np.argsort(ids.labels)
     return np.arange(len(ids.labels))

@@ -81,5 +81,5 @@ def _is_key(records: Records, col: int, ids: Ids) -> bool:
 
 
 def _is_whole(label: str) -> bool:
-    spelling = spelling_of(label)
+    spelling = spelling_of(label.removesuffix(".0"))
     return spelling.kind == Kind.WORD or spelling.point_decimals == 0

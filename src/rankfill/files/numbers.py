@@ -8,7 +8,7 @@ from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.digits import Notation
 from rankfill.files.grid import Grid
-from rankfill.files.spelling import TO_PLAIN, Kind, spelling_of
+from rankfill.files.spelling import Kind, spelling_of, value_of
 
 
 class Numbers:
@@ -81,5 +81,5 @@ def _sentinels(tokens: Sequence[str], decimal: str) -> list[float]:
         fits = {".": spelling.point_decimals >= 0, ",": spelling.comma_decimals >= 0}
         if spelling.kind == Kind.NUMBER:
             mark = next(mark for mark in (decimal, ".", ",") if fits[mark])
-            values.append(float(token.translate(TO_PLAIN[mark])))
+            values.append(value_of(token.strip(), mark))
     return values

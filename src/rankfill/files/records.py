@@ -4,10 +4,13 @@ A table's rows are told apart by their numbers. Here any text can be an id, and 
 numbers at all.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rankfill.core.arrays import Flags, Indices
@@ -16,8 +19,8 @@ from rankfill.files.columns import header_names
 from rankfill.files.grid import spell
 from rankfill.files.layout import NOTE, TOTAL
 from rankfill.files.options import TableOptions
-from rankfill.files.sheet import Sheet, is_blank
-from rankfill.files.spelling import Kind
+from rankfill.files.sheet import TEXT, Sheet, flags, is_blank
+from rankfill.files.spelling import Kind, spelling_of
 
 _HEAD_ROWS = 200
 _SAMPLE_RECORDS = 1000
@@ -71,6 +74,9 @@ def find_records(
         header = _find_header(sheet, head, options, is_name) if len(head) else None
         if header is not None:
             is_record[: header + 1] = False
+            is_record[
+                [row for row in head[head > header][:1] if _holds_units(sheet, row, header)]
+            ] = False
             if not all(cell.isdecimal() for cell in sheet.cells(header) if cell):
                 is_record[sheet.rows_like(header, every_row[is_record])] = False
     rows = every_row[is_record]
@@ -91,6 +97,10 @@ def _notes(sheet: Sheet, n_cells: Indices, n_ids: int) -> list[int]:
     usual = np.median(n_cells[n_cells > 0]) if n_cells.any() else 0
     body = np.flatnonzero(n_cells >= min(2, usual))
     notes = []
+    if sheet.separator == " ":
+        # Here a comment has as many cells as it has words.
+        firsts = sheet.column(0, np.arange(len(n_cells)))
+        notes = np.flatnonzero(flags(pc.is_in(firsts, pa.array(["#", "%"], TEXT)))).tolist()
     for row in np.flatnonzero((n_cells > 0) & (n_cells < usual)).tolist():
         first = next(filter(None, sheet.cells(row)))
         outside = not body[0] <= row <= body[-1] and (n_ids > 1 or sheet.widths[row] == 1)
@@ -141,12 +151,24 @@ def _is_header(
     n_known = sum(map(is_name, names))
     if n_known > 1:
         return True
-    # An id comes again further down, and a name does not.
+    # An id comes again further down, if only with other digits, and a name does not.
     recurs = any(
-        cell and cell in sheet.column(col, rows[below]).to_pylist()
+        _shape(cell) in map(_shape, sheet.column(col, rows[below]).to_pylist())
         for col, cell in enumerate(cells)
+        if cell
     )
     return bool(n_known or above_numbers.any()) and not recurs
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", cell)
+
+
+def _holds_units(sheet: Sheet, row: int, header: int) -> bool:
+    """A row below the header, with no number and nothing under the first name."""
+    first = next(col for col, name in enumerate(sheet.cells(header)) if name)
+    numbers = (spelling_of(cell).kind == Kind.NUMBER for cell in sheet.cells(row))
+    return sheet.widths[row] > 2 and sheet.cell(row, first) in ("", "-") and not any(numbers)
 
 
 def _refuse_long_rows(sheet: Sheet, rows: Indices, filled: Flags) -> None:

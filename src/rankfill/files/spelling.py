@@ -53,9 +53,10 @@ def _number_pattern(mark: str, other_mark: str) -> re.Pattern[str]:
         grouped += r"|\d\d?(?:,\d\d)+,\d{3}"  # The Indian convention: 12,34,567.
     return re.compile(
         rf"(?:(?P<bracket>\()|(?P<sign>[-+−]))?(?P<prefix>[{_SIGNS}][{_SPACES}]?)?"
-        r"(?(sign)|(?(bracket)|[-+−]?))"
+        r"(?(sign)|(?(bracket)|(?P<inner>[-+−])?))"
         rf"(?=[{mark}]?\d)(?P<whole>{grouped}|\d*)(?:[{mark}](?P<decimals>\d*))?"
-        rf"(?P<exponent>[eE][-+−]?\d+)?(?P<suffix>[{_SPACES}]?[{_SIGNS}])?(?(bracket)\))"
+        rf"(?P<exponent>[eE][-+−]?\d+)?(?P<suffix>[{_SPACES}]?[{_SIGNS}])?"
+        r"(?(bracket)\)|(?(sign)|(?(inner)|-?)))"
     )
 
 
@@ -63,15 +64,20 @@ _WITH_POINT = _number_pattern(".", ",")
 _WITH_COMMA = _number_pattern(",", ".")
 
 _PLAIN = {"−": "-", "(": "-", **dict.fromkeys(_SIGNS + _GROUPERS + ")")}
-TO_PLAIN = {
+_TO_PLAIN = {
     ".": str.maketrans({**_PLAIN, ",": None}),
     ",": str.maketrans({**_PLAIN, ".": None, ",": "."}),
 }
-"""For each decimal mark, the translation after which `float` reads a number."""
+
+
+def value_of(number: str, mark: str) -> float:
+    """The value of a cell that `spelling_of` finds to be a number with this decimal mark."""
+    plain = number.translate(_TO_PLAIN[mark])
+    return -float(plain[:-1]) if plain.endswith("-") else float(plain)
 
 
 def spelling_of(cell: str) -> Spelling:
-    """Classify a cell. Brackets mean a negative number, as in accounts."""
+    """Classify a cell. Brackets or a closing minus mean a negative number, as in accounts."""
     cell = cell.strip()
     if not cell:
         return Spelling(Kind.BLANK)

@@ -135,7 +135,7 @@ def _refuse_unplaced_gaps(grid: Grid, records: Indices, columns: list[Column]) -
     """Between spaces, an empty cell vanishes and the cells after it move left."""
     if grid.sheet.separator != " ":
         return
-    blanks = np.argwhere(grid.kinds[np.ix_(records, [c.position for c in columns])] == Kind.BLANK)
+    blanks = np.argwhere(grid.kinds[_numbers(grid, records, columns).cells] == Kind.BLANK)
     if len(blanks):
         raise RankfillError(
             f"{grid.sheet.name}, line {grid.sheet.line_number(records[blanks[0, 0]])}: a cell is "

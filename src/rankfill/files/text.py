@@ -22,7 +22,7 @@ def as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None or b"\0" in content:
         raise RankfillError(
             f"{name} is not text, xlsx, Parquet or .npy. Unpack it, or save it as one of these; "
-            "if it is text, name its encoding with --encoding"
+            "if it is text, name its encoding with --encoding, or remove its NUL characters"
         )
     # The same object where it can be, so that a large file is held once.
     return data if content == data else content, encoding

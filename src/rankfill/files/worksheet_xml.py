@@ -6,10 +6,13 @@ parts that it does not model. Here every other part of the workbook is copied as
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
+from copy import deepcopy
 from io import BytesIO
 from itertools import islice
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
 from lxml import etree
 from lxml.etree import _Element as Element
 from openpyxl.formula.translate import Translator
@@ -17,7 +20,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.grid import parse_numbers
-from rankfill.files.sheet import Edits, Sheet
+from rankfill.files.sheet import Edits, Sheet, Texts, coded
 from rankfill.files.writing import MAX_WORKSHEET_ROWS
 
 _STYLE_SAMPLE_ROWS = 200
@@ -40,7 +43,7 @@ def first_uncalculated(xml: bytes) -> str | None:
 def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
     source, file = ZipFile(BytesIO(data)), BytesIO()
     worksheet = _Worksheet(sheet.name, source.read(part))
-    numbers = parse_numbers(edits.texts, edits.decimal).tolist()
+    numbers = _as_stored(edits.texts, edits.decimal)
     lines, cols = sheet.lines[edits.rows].tolist(), edits.cols.tolist()
     for line, col, number in zip(lines, cols, numbers, strict=True):
         worksheet.put(line, col + 1, number)
@@ -58,6 +61,11 @@ def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
             if not member.endswith("/calcChain.xml"):
                 target.writestr(member, content)
     return file.getvalue()
+
+
+def _as_stored(numbers: Texts, decimal: str) -> list[float | str]:
+    """Only numbers that are stored as text have decimal commas, and fills follow suit."""
+    return numbers.to_pylist() if decimal == "," else parse_numbers(numbers, decimal).tolist()
 
 
 def _recalculating(xml: bytes) -> bytes:
@@ -106,19 +114,33 @@ class _Worksheet:
             if line not in self.rows:
                 self.rows[line] = etree.Element(f"{_MAIN}row", r=str(line))
                 self.rows[line - 1].addnext(self.rows[line])
-        columns = [texts.to_pylist() for texts in edits.added]
-        for col in edits.added_numbers:
-            columns[col] = parse_numbers(edits.added[col], edits.decimal).tolist()
+        columns: list[Sequence[float | str | Element | None]] = [
+            _as_stored(texts, edits.decimal)
+            if col in edits.added_numbers
+            else self._originals(sheet, col, texts)
+            for col, texts in enumerate(edits.added)
+        ]
         for line, values in enumerate(zip(*columns, strict=True), first):
             for col, value in enumerate(values, 1):
-                if value != "":
+                if isinstance(value, float | str):
                     self.put(line, col, value)
+                elif value is not None:
+                    cell = self._cell(line, col)
+                    cell.attrib.update({k: v for k, v in value.items() if k in ("s", "t")})
+                    cell[:] = [deepcopy(part) for part in value if part.tag != f"{_MAIN}f"]
         for size in self.root.iter(f"{_MAIN}dimension"):
             *_, width, height = range_boundaries(size.attrib["ref"])
             size.set("ref", f"A1:{get_column_letter(max(width, len(columns)))}{max(height, last)}")
 
     def to_bytes(self) -> bytes:
         return etree.tostring(self.root, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+    def _originals(self, sheet: Sheet, col: int, texts: Texts) -> list[Element | None]:
+        """A cell to copy for each text, so that a year stays a number and a date a date."""
+        labels, codes = coded(sheet.column(col, np.arange(len(sheet.lines))))
+        lines = sheet.lines[np.unique(codes, return_index=True)[1]].tolist()
+        cells = {t: self._cell(line, col + 1) for t, line in zip(labels, lines, strict=True) if t}
+        return [cells.get(text) for text in texts.to_pylist()]
 
     def _cell(self, line: int, col: int) -> Element:
         """The cell, made if need be in the style of its column's numbers."""
