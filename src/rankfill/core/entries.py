@@ -102,6 +102,13 @@ class Entries:
             Side(col_starts, self.rows.take(order), order, values, weights),
         )
 
+    @cached_property
+    def graph(self) -> tuple[Indices, Indices]:
+        """Starts and neighbours as in a `Side`, for the rows and then the columns as one list."""
+        by_row, by_col = self.sides
+        starts = np.concatenate([by_row.starts, len(self) + by_col.starts[1:]])
+        return starts, np.concatenate([by_row.others + self.shape[ROWS], by_col.others])
+
     @property
     def shorter_side(self) -> int:
         return ROWS if self.shape[ROWS] < self.shape[COLS] else COLS

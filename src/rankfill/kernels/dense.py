@@ -106,6 +106,13 @@ def substitute(unit: Floats, inverse_pivots: Floats, rank: int, vector: Floats) 
             store(vector, 0, col, load(vector, 0, col) - repeat(known) * load(unit, k, col))
         vector[1, k] = known * inverse_pivots[k]
     clear(vector, 1)
+    if rank <= LANES:  # Waiting on a sum of lanes takes longer than so few products.
+        for k in range(rank - 1, -1, -1):
+            known = vector[1, k]
+            for j in range(rank - 1, k, -1):
+                known -= unit[k, j] * vector[0, j]
+            vector[0, k] = known
+        return
     for k in range(rank - 1, -1, -1):
         vector[0, k] = vector[1, k] - dot(unit, k, vector, 0)
 

@@ -1,5 +1,7 @@
 """Kernels on the pattern of observed entries."""
 
+import heapq
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -69,3 +71,25 @@ def grow(starts: Indices, neighbours: Indices, least: int, known: NDArray[np.boo
                 known[other] = True
                 queue[n_known] = other
                 n_known += 1
+
+
+@kernel
+def order_by_links(starts: Indices, neighbours: Indices, turns: Indices) -> None:
+    """Number nodes from 1 on, always taking the one with most links to those taken.
+
+    `turns` comes in as 0 for the nodes to begin from, and -1 for the rest, which stays so for
+    nodes that cannot be reached.
+    """
+    links = np.zeros(len(turns), np.int64)
+    heap, turn = [(-len(turns), 0, node) for node in range(len(turns)) if turns[node] == 0], 0
+    while heap:
+        node = heapq.heappop(heap)[2]
+        if turns[node] <= 0:
+            if turns[node] < 0:
+                turn += 1
+                turns[node] = turn
+            for entry in range(starts[node], starts[node + 1]):
+                other = neighbours[entry]
+                if turns[other] < 0:
+                    links[other] += 1
+                    heapq.heappush(heap, (-links[other], turn, other + 0))  # As int64.

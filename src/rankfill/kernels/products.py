@@ -10,8 +10,6 @@ from rankfill.kernels.dense import Floats, Indices, dot
 from rankfill.kernels.jit import kernel
 from rankfill.kernels.lanes import LANES, load, repeat, spread, store, total
 
-_CHUNK = 32
-
 
 @kernel
 def sample(
@@ -70,19 +68,22 @@ def pull_back(
 
     That is ``out[i] += Σ w (own[i] @ other_move[j] + own_move[i] @ other[j]) other[j]``.
     """
-    changes = np.empty(_CHUNK)
+    width = own.shape[1]
     for node in range(first, last):
-        for begin in range(starts[node], starts[node + 1], _CHUNK):
-            count = min(_CHUNK, starts[node + 1] - begin)
-            for k in range(count):
-                entry = np.uint32(begin + k)
-                lanes = repeat(0.0)
-                for col in range(0, own.shape[1], LANES):
-                    lanes += load(own, node, col) * load(other_move, others[entry], col)
-                    lanes += load(own_move, node, col) * load(other, others[entry], col)
-                changes[k] = weights[entry] * total(lanes)
-            for col in range(0, own.shape[1], LANES):
-                lanes = load(out, node, col)
-                for k in range(count):
-                    lanes += repeat(changes[k]) * load(other, others[np.uint32(begin + k)], col)
-                store(out, node, col, lanes)
+        # The first lanes, which for a small rank are all, stay in registers.
+        factor, move, pulled = load(own, node, 0), load(own_move, node, 0), load(out, node, 0)
+        for entry in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            partner = others[entry]
+            vector = load(other, partner, 0)
+            lanes = factor * load(other_move, partner, 0) + move * vector
+            if width == LANES:
+                pulled += repeat(weights[entry] * total(lanes)) * vector
+                continue
+            for col in range(LANES, width, LANES):
+                lanes += load(own, node, col) * load(other_move, partner, col)
+                lanes += load(own_move, node, col) * load(other, partner, col)
+            change = repeat(weights[entry] * total(lanes))
+            pulled += change * vector
+            for col in range(LANES, width, LANES):
+                store(out, node, col, load(out, node, col) + change * load(other, partner, col))
+        store(out, node, 0, pulled)

@@ -92,7 +92,7 @@ def accumulate(
         for k in range(count):
             entry = np.uint32(first + k)
             source, precision = inbox.sources[entry], repeat(_precision(inbox, entry))
-            later = inbox.sources[min(first + k + _AHEAD, len(inbox.sources) - 1)]
+            later = inbox.sources[np.uint32(min(first + k + _AHEAD, len(inbox.sources) - 1))]
             for col in range(0, rank, LANES):
                 prefetch(inbox.vectors, later, col)
                 lanes = load(inbox.vectors, source, col)

@@ -15,15 +15,20 @@ _MOST_RELAXATION = 1.7
 
 
 class Alternating:
-    """Solve for the rows, then for the columns. A step costs O(n_entries * rank²)."""
+    """Solve for the rows, then for the columns. A step costs O(n_entries * rank²).
+
+    Each side moves `relaxation` times as far as its solve says; any factor below 2 descends.
+    """
 
     name = "als"
 
-    def __init__(self, backend: Backend, start: Factors, penalty: float = 0.0) -> None:
+    def __init__(
+        self, backend: Backend, start: Factors, penalty: float = 0.0, relaxation: float = 1.0
+    ) -> None:
         self._backend = backend
         self._factors = start.balanced()
         self._penalty = penalty
-        self._relaxation = 1.0
+        self._relaxation = relaxation
 
     def step(self) -> Iterate:
         left, right = self._factors
@@ -48,10 +53,9 @@ class AnnealedAlternating(Alternating):
         entries = backend.entries
         # The spectral norm of residuals of size 1, within a small factor.
         self._scale = firmness * (len(entries) * entries.density) ** 0.25
-        super().__init__(backend, start, self._scale)
         # The best factor for a regular graph.
         excess = 2 * max(entries.oversampling(start.rank), 1.0) - 1
-        self._relaxation = min(1 + 1 / excess, _MOST_RELAXATION)
+        super().__init__(backend, start, self._scale, min(1 + 1 / excess, _MOST_RELAXATION))
 
     def step(self) -> Iterate:
         reached = super().step()

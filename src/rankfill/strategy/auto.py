@@ -128,9 +128,10 @@ def _remedy(
     """Search for the least-squares fit, and take it if it is exact or predicts far better."""
     peeling = Peeling(backend, rank)
     if not peeling.has_spare:
-        if (given or rank == 1) and backend.entries.spare(rank) == 0 and not peeling.kept.any():
+        if backend.entries.spare(rank) == 0 and (given or (rank == 1 and not peeling.kept.any())):
             # Just enough entries: nothing speaks against taking them at their word.
-            outcome = search(backend, fresh_starts(backend, rank, run), run, THOROUGH)
+            starts = fresh_starts(backend, rank, run)
+            outcome = search(backend, starts, run, HOPEFUL, restarts=restarts)
             if outcome.status == "exact":
                 return Solution.least_squares(backend, "exact", outcome.reached.factors)
         return solution

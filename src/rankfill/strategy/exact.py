@@ -1,28 +1,45 @@
 """Reach a matrix that matches every observed entry, at the lowest rank that does."""
 
+import numpy as np
+
 from rankfill.backends.threads import Backend
+from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.solvers.loop import Outcome, Run
 from rankfill.strategy.least_squares import HASTY, HOPEFUL, polish
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.solution import Solution
-from rankfill.strategy.starts import anneal
+from rankfill.strategy.starts import anneal, faint_start
 
 # A direction this much weaker than the strongest may be fitting nothing but gaps.
 _SUSPECT = 0.02
 # A direction this close to the error is part of the error.
 _ABOVE_ERROR = 3.0
+_POWER_STEPS, _CLIP = 4, 1.5
 
 
 def anneal_to_exact(core: Backend, rank: int, run: Run) -> Outcome:
     """The fastest way to an exact fit where entries are plenty or the mask is crowded."""
     plenty = core.entries.oversampling(rank) >= WELL_SAMPLED
-    firmness, enough = (0.5, 0.02) if plenty else (0.3, 3e-3)
-    outcome = anneal(core, rank, run, firmness, enough)
+    firmness, enough = (0.5, 0.03) if plenty else (0.3, 3e-3)
+    start = _rough_directions(core, rank, run) if plenty else None
+    outcome = anneal(core, rank, run, firmness, enough, start)
     if outcome.reached.error > enough or outcome.status == "exact" or run.spent:
         return outcome
     return polish(core, outcome.reached.factors, run, HASTY if plenty else HOPEFUL)
+
+
+def _rough_directions(core: Backend, rank: int, run: Run) -> Factors:
+    """A few power steps, which do the work of the first sweeps at a fraction of their cost."""
+    entries = core.entries
+    # Clipped, so that a few large entries do not draw the directions to themselves.
+    data = np.clip(entries.weights * entries.values, -_CLIP, _CLIP)
+    left, right = faint_start(core, rank, run)
+    for _ in range(_POWER_STEPS):
+        left = core.multiply(ROWS, data, right)
+        right = np.linalg.qr(core.multiply(COLS, data, left)).Q
+    return Factors(core.multiply(ROWS, data, right) / (2 * entries.density), right)
 
 
 def significant(outcome: Outcome) -> Factors:

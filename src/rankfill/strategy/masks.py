@@ -27,13 +27,15 @@ def is_banded(backend: Backend, run: Run) -> bool:
     degrees = [np.maximum(side.degrees, 1)[:, None] for side in entries.sides]
     ones = np.ones(len(entries))
     walk, decay = run.rng.standard_normal((entries.shape[COLS], 1)), 0.0
-    for _ in range(12):
+    # The decay on a random regular mask, by the Alon-Boppana bound.
+    by_row, by_col = (len(entries) / size for size in entries.occupied_shape)
+    by_chance = ((by_row - 1) ** 0.5 + (by_col - 1) ** 0.5) * (
+        (1 - entries.density) / by_row / by_col
+    ) ** 0.5
+    for _ in range(12 if by_chance < 0.8 else 50):
         walk -= np.vdot(degrees[COLS], walk) / degrees[COLS].sum()
         walk /= np.linalg.norm(walk) or 1.0
         walk = backend.multiply(ROWS, ones, walk) / degrees[ROWS]
         walk = backend.multiply(COLS, ones, walk) / degrees[COLS]
         decay = math.sqrt(np.linalg.norm(walk))
-    by_chance = sum(
-        math.sqrt((1 - entries.density) * size / len(entries)) for size in entries.shape
-    )
     return decay > max(0.8, (2 + by_chance) / 3)

@@ -26,10 +26,8 @@ class Peeling:
     def __init__(self, backend: Backend, rank: int) -> None:
         self._backend = backend
         self.rank = rank
-        by_row, by_col = backend.entries.sides
         self._n_rows = backend.entries.shape[ROWS]
-        self._starts = np.concatenate([by_row.starts, by_row.starts[-1] + by_col.starts[1:]])
-        self._neighbours = np.concatenate([by_row.others + self._n_rows, by_col.others])
+        self._starts, self._neighbours = backend.entries.graph
         removed = np.zeros(len(self._starts) - 1, np.int64)
         graph.peel(self._starts, self._neighbours, rank + 1, removed)
         self.kept: Flags = removed == 0

@@ -11,10 +11,13 @@ from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
 from rankfill.core.report import Status
-from rankfill.solvers.loop import Outcome
+from rankfill.solvers.als import Alternating
+from rankfill.solvers.loop import Outcome, Patience, Run, iterate
 
 _SAMPLE = 10_000
 _MOST_INFLATION = 20.0
+_HELD_SHARE, _FEWEST_HELD = 0.05, 30
+_REFIT = Patience(steps=60, window=2, gain=1e-5)
 
 
 class Solution(NamedTuple):
@@ -51,7 +54,30 @@ class Solution(NamedTuple):
         if status != "exact":
             spare, inflation = _leave_one_out(backend, factors, penalty)
         held_out = backend.squares(residuals * inflation) / count
+        if status == "converged":
+            held_out *= _understatement(backend, factors, penalty, residuals * inflation, spare)
         return cls(status, factors, held_out, backend.squares(residuals) / spare, penalty)
+
+
+def _understatement(
+    backend: Backend, factors: Factors, penalty: float, estimates: Floats, spare: float
+) -> float:
+    """How far leverage understates the mean square error, on entries really left out.
+
+    Directions that fit noise bend more freely than a count of unknowns allows for.
+    """
+    entries = backend.entries
+    count = min(int(_HELD_SHARE * spare), _SAMPLE)
+    if count < _FEWEST_HELD:
+        return 1.0
+    run, held = Run(np.random.default_rng(0)), np.zeros(len(entries), bool)
+    held[run.rng.choice(len(entries), count, replace=False)] = True
+    solver = Alternating(backend.on(entries.select(~held)), factors, penalty, relaxation=1.6)
+    misses = backend.residuals(iterate(solver, run, _REFIT).reached.factors)
+    # Ratios of absolute errors, which one barely determined entry cannot sway.
+    roots = np.sqrt(entries.weights[held])
+    real, estimated = (float(roots @ np.abs(errors[held])) for errors in (misses, estimates))
+    return (real / estimated) ** 2 if real > estimated > 0 else 1.0
 
 
 def _leave_one_out(backend: Backend, factors: Factors, penalty: float) -> tuple[float, Floats]:

@@ -159,7 +159,9 @@ class Fit:
 
     def beliefs(self, pool: Pool) -> Beliefs:
         if self.known_beliefs is None:
-            self.known_beliefs = Beliefs.around(self.entries, self.factors, self.report, pool)
+            self.known_beliefs = Beliefs.around(
+                self.entries, self.factors, self.report, self.settings.learns, pool
+            )
         return self.known_beliefs
 
     def check_whole(self) -> None:

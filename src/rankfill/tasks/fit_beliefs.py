@@ -26,8 +26,13 @@ class Beliefs(NamedTuple):
     posterior: Posterior
 
     @classmethod
-    def around(cls, entries: Entries, factors: Factors, report: Report, pool: Pool) -> Self:
-        """Pass only the variances of messages, with the factors held where the fit left them."""
+    def around(
+        cls, entries: Entries, factors: Factors, report: Report, learned: bool, pool: Pool
+    ) -> Self:
+        """Pass only the variances of messages, with the factors held where the fit left them.
+
+        A fit whose shrinkage was not `learned` may be worse than these priors would have made it.
+        """
         scaling = Scaling.of(entries)
         backend = Backend(scaling.scale(entries), pool)
         entries, factors = backend.entries, factors.times(1 / scaling.value)
@@ -57,7 +62,11 @@ class Beliefs(NamedTuple):
         # Leaving an entry out grows its residual as it grows its variance.
         noises = noise / entries.weights
         spreads = noises + variances[ROWS] + variances[COLS]
-        calibration = Calibration.of(backend.residuals(factors) * spreads / noises, spreads)
+        misses = backend.residuals(factors) * spreads / noises
+        size = scaling.value * (backend.squares(misses) / len(entries)) ** 0.5
+        if not learned and report.estimated_error > size > 0:
+            misses *= report.estimated_error / size
+        calibration = Calibration.of(misses, spreads)
         if noise == _LEAST_NOISE or np.isnan(report.noise):
             calibration = Calibration(np.empty(0))
         store, precisions = Store(entries, entries.shape), [prior.precision for prior in priors]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rankfill.backends.pool import Pool
-from rankfill.backends.threads import Backend
+from rankfill.backends.threads import Backend, predict
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
@@ -30,6 +30,7 @@ _TOUCHY_STALENESS = 0.03
 _DEGRADED = 1.5
 # The share of the held-out mean square that another direction must remove.
 _WORTH_A_DIRECTION = 0.03
+_UNDUE = 0.05
 _ROOM_TO_GROW = 1.15
 
 
@@ -45,11 +46,9 @@ def carry_over(
     """Solve the changed entries of `backend`, and give the beliefs if they still hold."""
     settings, report = fit.settings, fit.report
     degraded = report.estimated_error > _DEGRADED * fit.lowest_error
-    if (
-        settings.penalty is None
-        and settings.solver in ("auto", "message-passing")
-        and report.status == "converged"
-    ):
+    if _displaces_much(fit, change):
+        return solve(backend, settings.request(scaling, "auto"), run), None
+    if settings.learns and report.status == "converged":
         beliefs = fit.beliefs(pool)
         calm = report.oversampling >= WELL_SAMPLED and not degraded
         scaled = replace(change, values=change.values / beliefs.scaling.value)
@@ -77,6 +76,18 @@ def _without_remedies(request: Request) -> Request:
     """For data that is known to be noisy, where a search for an exact fit would be wasted."""
     automatic = request.solver == "auto" and request.penalty is None
     return request._replace(solver="message-passing") if automatic else request
+
+
+def _displaces_much(fit: "Fit", change: Entries) -> bool:
+    """Whether the entries that go had an undue say in a noisy fit, as a wild value has."""
+    entries = fit.entries
+    gone = np.isin(entries.keys, change.keys)
+    if fit.report.status == "exact" or not gone.any():
+        return False
+    residuals = entries.values - predict(fit.factors, entries.rows, entries.cols)
+    scale = np.abs(entries.values).max()
+    squares = (entries.weights * (sizes / scale) ** 2 for sizes in (entries.values, residuals))
+    return any(each[gone].sum() > (_UNDUE + 2 * gone.mean()) * each.sum() for each in squares)
 
 
 def _surprises(posterior: Posterior, change: Entries) -> bool:

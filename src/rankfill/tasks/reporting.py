@@ -9,6 +9,7 @@ from rankfill.core.entries import Entries
 from rankfill.core.report import Report, Status
 from rankfill.solvers.loop import Run
 from rankfill.strategy.masks import WELL_SAMPLED
+from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.rigidity import undetermined
 from rankfill.strategy.solution import Solution
 from rankfill.tasks.scaling import Scaling
@@ -36,7 +37,7 @@ def build_report(
     loose = undetermined(backend, used, run, factors if exact else None)
     rows, cols = (np.flatnonzero(flags) for flags in loose)
     status, advice = solution.status, solution.note or _ADVICE[solution.status]
-    if too_few or all(flags.all() for flags in loose):
+    if too_few or _ambiguous(backend, used) or all(flags.all() for flags in loose):
         status, sentences = "underdetermined", [_shortage(entries, rank)]
         if solution.note or solution.status not in ("exact", "converged"):
             sentences.append(advice)
@@ -60,6 +61,11 @@ def build_report(
         history=tuple(run.history),
         seconds=run.seconds,
     )
+
+
+def _ambiguous(backend: Backend, rank: int) -> bool:
+    """With as many equations as unknowns there are several solutions, unless they are linear."""
+    return backend.entries.spare(rank) == 0 and bool(Peeling(backend, rank).kept.any())
 
 
 def _shortage(entries: Entries, rank: int) -> str:

@@ -33,6 +33,11 @@ class Settings:
         for name in ("penalty", "tol", "time_limit"):
             check_size(name, getattr(self, name))
 
+    @property
+    def learns(self) -> bool:
+        """Whether noisy data ends up with learned priors, and not at a least-squares optimum."""
+        return self.penalty is None and self.solver in ("auto", "message-passing")
+
     def start_run(self, rng: np.random.Generator, progress: Progress | None = None) -> Run:
         return Run(
             rng,

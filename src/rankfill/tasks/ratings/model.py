@@ -1,5 +1,6 @@
 """Everything that a fitted recommender remembers, and how a change reaches it."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -40,7 +41,8 @@ class RatingScale(NamedTuple):
                 "ratings, and clicks or purchases alone have none; use a model for implicit "
                 "feedback"
             )
-        size = max(-lowest, highest)
+        # A power of two keeps squares from overflowing, and rounds nothing.
+        size = math.ldexp(0.5, math.frexp(max(-lowest, highest))[1])
         mean = np.average(ratings.values / size, weights=ratings.weights)
         variance = np.average((ratings.values / size - mean) ** 2, weights=ratings.weights)
         return cls(float(size * mean), float(size * variance**0.5), lowest, highest)
