@@ -117,7 +117,7 @@ def beside_pymanopt(rng):
         ((50, 50), 33, 1.04, 10),
     ):
         ours, theirs = [], []
-        for _ in range(9):
+        for _ in range(15):
             instance = random_instance(shape, rank, oversampling, rng)
             fit, seconds = timed(rf.complete, instance.data, rank, threads=1, rng=rng)
             peer = pymanopt_seconds(instance, rank, 1e-6, give_up=3.0)

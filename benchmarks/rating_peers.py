@@ -79,7 +79,7 @@ def implicit_myfm(train, test):
 
 
 def implicit_top_ten_seconds(ratings):
-    """With 16 factors, far fewer than its default. Every tenth user is ranked; the time is scaled."""
+    """With 16 factors, far fewer than its default. Timed on every tenth user, and scaled."""
     from implicit.cpu.als import AlternatingLeastSquares
 
     model = AlternatingLeastSquares(factors=16, iterations=2, num_threads=1, random_state=0)

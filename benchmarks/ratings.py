@@ -57,7 +57,7 @@ def million(rng):
 
 
 def _recalls(model, train, test):
-    """Mean share of a user's held-out ratings of 4 and up in their top 10; ours, then popularity's."""
+    """Mean share of held-out ratings of 4 and up in a user's top 10: ours and popularity's."""
     liked, popular = test.take(test.values >= 4), np.argsort(-np.bincount(train.items))
     recalls = []
     for user, ranked in model.recommend_many(np.unique(liked.users)):
