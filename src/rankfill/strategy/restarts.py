@@ -1,4 +1,4 @@
-"""Restarts through random norms, in the form that did best in benchmarks/random_norms.py."""
+"""Restarts through random norms, in the form chosen by benchmarks/random_norms.py."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ Descent = Callable[[Backend, Factors, bool], Outcome]
 def restart(backend: Backend, outcome: Outcome, descend: Descent, count: int, run: Run) -> Outcome:
     """Up to `count` times, start afresh under random norms and descend under the user's own.
 
-    Going on from a failed fit seldom helps, under any norm: most have run away into a valley.
+    Going on from the failed fit, under any norm, recovers no more than going on without one.
     """
     if count == 0:
         return outcome

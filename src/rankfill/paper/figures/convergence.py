@@ -11,8 +11,8 @@ from rankfill.paper.figures.trials import METHODS, Mapper, Row, Trial
 from rankfill.paper.instances import RECOVERED
 
 SIZE, RANKS = 50, (29, 33)
-PERCENT = 93
-"""The slides give no share. This one leaves 5% more entries than rank 33 needs."""
+PERCENT = 90
+"""The slides give no share. This one leaves 2% more entries than rank 33 needs."""
 
 _METHODS = [method for method in METHODS if method != "nuclear norm"]
 
