@@ -7,9 +7,16 @@ if TYPE_CHECKING:
     from rankfill.core.errors import RankfillError as RankfillError
     from rankfill.core.observations import Observations as Observations
     from rankfill.core.report import Report as Report
+    from rankfill.files.models import load as load
+    from rankfill.files.models import save as save
+    from rankfill.paper.check_start import check_start as check_start
     from rankfill.paper.extended_svd import extended_svd as extended_svd
     from rankfill.tasks.complete import complete as complete
+    from rankfill.tasks.diagnosis.diagnose import diagnose as diagnose
     from rankfill.tasks.fit import Fit as Fit
+    from rankfill.tasks.imputer import Imputer as Imputer
+    from rankfill.tasks.positioning.locate import locate as locate
+    from rankfill.tasks.ratings.recommender import Recommender as Recommender
 
 # Loaded on first use, so that `rankfill --help` does not wait for Numba.
 _HOMES = {

@@ -1,13 +1,12 @@
 """The operations that solvers are made of, run on this machine's threads."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
+from rankfill.backends.messages import Messages
 from rankfill.backends.pool import Pool
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
@@ -45,20 +44,6 @@ class Beliefs(NamedTuple):
     predicted variances do. Unlike their mean square, a few wild entries cannot hold it up."""
     surprise: float
     """How large those residuals are against their predicted variance: 1 if the noise is right."""
-
-
-@dataclass
-class Messages:
-    """What each side last told the other: for each entry, a cavity and its variance."""
-
-    vectors: list[Floats]
-    variances: list[Floats]
-
-    def transform(self, side: int, matrix: Floats) -> None:
-        """Multiply one side's cavities by a square matrix, a block at a time to spare memory."""
-        for first in range(0, len(self.vectors[side]), 4096):
-            block = self.vectors[side][first : first + 4096, : len(matrix)]
-            block[:] = block @ matrix.astype(block.dtype)
 
 
 class Backend:
@@ -142,17 +127,6 @@ class Backend:
         _, covariance = self._sweep(side, inbox, prior, outbox)
         odds = variances * view.weights
         return odds if side == ROWS else odds.take(self.entries.sides[ROWS].twins), covariance
-
-    def first_messages(
-        self, factors: Factors, variance: float, dtype: DTypeLike = np.float64
-    ) -> Messages:
-        """Messages that carry whole factors, all with one variance, stored as `dtype`."""
-        messages = Messages([], [np.full(len(self.entries), variance) for _ in factors])
-        for view, factor in zip(self.entries.sides, factors, strict=True):
-            nodes = np.repeat(np.arange(len(factor)), view.degrees)
-            vectors = padded_zeros(len(nodes), factors.rank, dtype)
-            messages.vectors.append(padded(factor).astype(dtype).take(nodes, 0, vectors, "clip"))
-        return messages
 
     def pass_messages(
         self,

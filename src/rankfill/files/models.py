@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.core.errors import RankfillError
-from rankfill.files.models_tree import SAVED_OBJECTS, Decoder, Encoder
+from rankfill.files.models_tree import Decoder, Encoder, tag_of
 from rankfill.files.output import write_output
 
 FORMAT_VERSION = 1
@@ -19,7 +19,7 @@ _MANIFEST = "rankfill.json"
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted object. An old file at `path` stays whole until the new one is complete."""
-    if type(model).__name__ not in SAVED_OBJECTS:
+    if tag_of(type(model)) is None:
         raise RankfillError(
             f"cannot save a {type(model).__name__}; expected a fitted rankfill object"
         )

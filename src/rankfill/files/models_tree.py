@@ -1,7 +1,7 @@
 """Between a fitted object and a tree of JSON values with arrays beside it.
 
-A class is stored under its bare name, so it may move between modules. Renaming one, or changing
-its fields, needs a new format version and a migration.
+A class is stored under its module and name. Moving or renaming one, or changing its fields,
+needs a new format version and a migration; the saved files among the tests will say so.
 """
 
 import datetime
@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,30 +18,9 @@ from rankfill.core.errors import RankfillError
 from rankfill.files.models_frames import decode_frame, encode_frame
 from rankfill.tasks.frames import library_of
 
-SAVED_OBJECTS = {
-    "Fit": "tasks.fit",
-    "Recommender": "tasks.ratings.recommender",
-}
-# Only these classes are ever built from a file.
-_HOMES = SAVED_OBJECTS | {
-    "Beliefs": "tasks.fit_beliefs",
-    "Calibration": "core.calibration",
-    "Entries": "core.entries",
-    "Factors": "core.factors",
-    "Form": "tasks.inputs",
-    "Habits": "tasks.ratings.habits",
-    "NodeTable": "core.node_table",
-    "Posterior": "solvers.posterior",
-    "RatingScale": "tasks.ratings.model",
-    "RatingsModel": "tasks.ratings.model",
-    "RatingsReport": "tasks.ratings.report",
-    "Report": "core.report",
-    "Scaling": "tasks.scaling",
-    "Settings": "tasks.settings",
-    "Step": "core.report",
-    "Store": "core.store",
-    "Vocabulary": "tasks.vocabulary",
-}
+# From a file, only these are built: named tuples and dataclasses of these layers, and estimators.
+_LAYERS = ("core.", "solvers.", "tasks.", "paper.")
+_ESTIMATORS = ("tasks.imputer.Imputer", "tasks.ratings.recommender.Recommender")
 # Kinds of id that are stored as text. A datetime is also a date, so it comes first.
 _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "bytes": (bytes, bytes.hex, bytes.fromhex),
@@ -65,6 +44,8 @@ class Encoder:
             return value
         if kind is list:
             return [item if type(item) in _PLAIN else self.encode(item) for item in value]
+        if kind is range:
+            return {"range": [value.start, value.stop, value.step]}
         if kind is tuple:
             return {"tuple": self.encode(list(value))}
         if kind is dict:
@@ -76,10 +57,10 @@ class Encoder:
         if kind is np.ndarray:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
-        if kind.__name__ in _HOMES and kind.__module__.startswith("rankfill."):
-            return {
-                kind.__name__: {name: self.encode(part) for name, part in _state(value).items()}
-            }
+        if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
+            return {"generator": self.encode(value.bit_generator.state)}
+        if tag := tag_of(kind):
+            return {tag: {name: self.encode(part) for name, part in _state(value).items()}}
         if library_of(value):
             return {"frame": self.encode(encode_frame(value))}
         for name, (spelled, write, _) in _SPELLED.items():
@@ -104,33 +85,52 @@ class Decoder:
             return self._read_array(content)
         if kind in _SPELLED:
             return _SPELLED[kind][2](content)
-        if kind in _HOMES:
-            home = import_module(f"rankfill.{_HOMES[kind]}")
-            state = {name: self.decode(part) for name, part in content.items()}
-            return _rebuilt(getattr(home, kind), state)
+        if kind.startswith(_LAYERS):
+            module, _, name = kind.rpartition(".")
+            built = getattr(import_module(f"rankfill.{module}"), name)
+            if tag_of(built) != kind:
+                raise ValueError(f"{kind} is no part of a model")
+            return _rebuilt(built, {field: self.decode(part) for field, part in content.items()})
         builders: dict[str, Callable[[Any], Any]] = {
             "tuple": tuple,
             "dict": dict,
+            "range": lambda ends: range(*ends),
             "objects": lambda items: np.array(items, dtype=object),
             "frame": decode_frame,
+            "generator": _generator,
         }
         return builders[kind](self.decode(content))
 
 
+def tag_of(kind: type) -> str | None:
+    """The name under which a class is stored, if it can be."""
+    package, _, tag = f"{kind.__module__}.{kind.__name__}".partition(".")
+    plain = is_dataclass(kind) or hasattr(kind, "_fields") or tag in _ESTIMATORS
+    return tag if package == "rankfill" and tag.startswith(_LAYERS) and plain else None
+
+
+def _generator(state: dict[str, Any]) -> np.random.Generator:
+    bits = np.random.PCG64()
+    bits.state = cast(Any, state)
+    return np.random.Generator(bits)
+
+
 def _state(value: Any) -> dict[str, Any]:
     if isinstance(value, tuple):
-        return dict(zip(type(value)._fields, value, strict=True))  # type: ignore[attr-defined]
-    if is_dataclass(value) and "__getstate__" not in vars(type(value)):
+        return dict(cast(Any, value)._asdict())
+    if "__getstate__" in vars(type(value)):
+        return dict(value.__getstate__())
+    if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-    return dict(value.__getstate__())
+    return dict(vars(value))
 
 
 def _rebuilt(kind: Any, state: dict[str, Any]) -> Any:
-    if issubclass(kind, tuple) or is_dataclass(kind):
+    if tag_of(kind) not in _ESTIMATORS:
         value = kind(**state)
     else:
         value = kind.__new__(kind)
-        getattr(value, "__setstate__", vars(value).update)(state)
+        vars(kind).get("__setstate__", lambda bare, state: vars(bare).update(state))(value, state)
     # Kernels do not check bounds, so what they will index by is checked here.
     getattr(value, "check_whole", lambda: None)()
     return value

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rankfill.backends.messages import Messages
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import COLS, ROWS
@@ -32,13 +33,14 @@ class MessagePassing:
 
     name = "message-passing"
     _storage: type[np.floating[Any]] = np.float64
+    _room = 0
 
     def __init__(
         self, backend: Backend, start: Factors, noise: float, variance: float, damping: float = 0.15
     ) -> None:
         self.backend = backend
         self.noise = max(noise, _LEAST_NOISE)
-        self.messages = backend.first_messages(start, variance, self._storage)
+        self.messages = Messages.first(backend.entries, start, variance, self._storage, self._room)
         self.priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
         self._damping = damping
         self._factors = list(start)

@@ -26,14 +26,20 @@ class RegressedMessagePassing(MessagePassing):
 
     Rows start as [1, offset, tastes] and columns as [offset, 1, tastes]. The first feature is
     the constant 1. Every other has its own learned ridge, so useless ones cost nothing.
-    Values have mean 0 and variance 1.
+    Values have mean 0 and variance 1. There is `room` to admit so many entries later.
     """
 
     _storage = np.float32
 
     def __init__(
-        self, backend: Backend, features: list[Floats], rank: int, rng: np.random.Generator
+        self,
+        backend: Backend,
+        features: list[Floats],
+        rank: int,
+        rng: np.random.Generator,
+        room: int,
     ) -> None:
+        self._room = room
         # Tastes that are expected to be too weak to detect never form, however strong they are.
         degree = (len(backend.entries) * backend.entries.density) ** 0.5
         taste = float(np.clip((_DETECTABLE / degree) ** 0.5, _TASTE, 1))
@@ -63,13 +69,8 @@ class RegressedMessagePassing(MessagePassing):
 
     def admit(self, backend: Backend, heard: Flags) -> None:
         """Carry on with more entries. `heard` marks, among them, those used so far."""
-        old, self._entries = self.messages, backend.entries
-        self.messages = backend.first_messages(
-            Factors(*self._factors), self.noise / 4, self._storage
-        )
-        for side, flags in enumerate((heard, heard[backend.entries.sides[COLS].twins])):
-            self.messages.vectors[side][flags] = old.vectors[side]
-            self.messages.variances[side][flags] = old.variances[side]
+        self._entries = backend.entries
+        self.messages.admit(backend.entries, heard, Factors(*self._factors), self.noise / 4)
         self._reweigh()
 
     def _learn_prior(self, side: int) -> Prior:

@@ -59,7 +59,7 @@ def fit_validated(
     steps = int(np.clip(1.5e6 / len(entries), 16, 60))
     patience = Patience(steps, window=steps // 5, gain=5e-4)
     while True:
-        solver = RegressedMessagePassing(rest, features, width, run.rng)
+        solver = RegressedMessagePassing(rest, features, width, run.rng, len(held))
         early = iterate(solver, run, patience).reached
         room = width < min(_MOST_LEARNED_RANK, *entries.shape) and rank is None and not run.spent
         if not (room and signal_to_noise(rest, early)[-1 - N_OFFSETS] > _STRONG):
