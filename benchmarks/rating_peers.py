@@ -32,7 +32,7 @@ def tuned_cmfrec(train, test):
     shape = _pattern(train, test).shape
 
     def predict(known, asked, penalty):
-        model = CMF(32, penalty, nthreads=1, verbose=False)
+        model = CMF(32, penalty, add_implicit_features=True, nthreads=1, verbose=False)
         model.fit(sp.coo_matrix((known.values, (known.users, known.items)), shape=shape))
         return np.nan_to_num(model.predict(asked.users, asked.items), nan=known.values.mean())
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rankfill.backends.local import hear
+from rankfill.backends.messages import Messages
 from rankfill.backends.pool import open_pool
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import COLS, ROWS
@@ -52,7 +53,7 @@ def test_a_cavity_is_the_fit_without_its_entry(rank, side, dtype, tolerance):
     rng, view, noise, damping = np.random.default_rng(3), backend.entries.sides[side], 0.3, 0.25
     prior, messages = (
         random_prior(rank, SHAPE[side], rng),
-        backend.first_messages(factors, 2.0, dtype),
+        Messages.first(backend.entries, factors, 2.0, dtype),
     )
     messages.vectors[1 - side][:, :rank] += rng.standard_normal((len(view.twins), rank))
     messages.variances[1 - side][:] = rng.uniform(0, 1, len(view.twins))
@@ -112,7 +113,7 @@ def test_threads_do_not_change_a_sweep():
     for threads in (1, 3):
         with open_pool(threads) as pool:
             threaded = Backend(backend.entries, pool)
-            messages = threaded.first_messages(factors, 1.0)
+            messages = Messages.first(backend.entries, factors, 1.0)
             results.append(threaded.pass_messages(ROWS, messages, Prior.ridge(12, 1.0), 0.5, 0.1))
     for alone, shared in zip(*results, strict=True):
         assert_array_equal(alone, shared)

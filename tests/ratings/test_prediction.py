@@ -124,7 +124,8 @@ def test_fresh_processes_and_thread_counts_agree(model, split):
     script = (
         "import numpy as np, rankfill as rf; r = np.random.default_rng(0);"
         "u, i = ([f'id{k}' for k in r.integers(20, size=200)] for _ in 'ui');"
-        "m = rf.Recommender().fit(u, i, r.integers(1, 6, 200), item_features={k: set(k) for k in i});"
+        "tags = {k: set(k) for k in i};"
+        "m = rf.Recommender().fit(u, i, r.integers(1, 6, 200), item_features=tags);"
         "print(m.predict(u, i).tolist(), m.recommend(u[0]))"
     )
     first, second = (
