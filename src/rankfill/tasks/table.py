@@ -1,16 +1,19 @@
 """Fill a table whose columns have units of their own."""
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
+from rankfill.core.errors import RankfillError
 from rankfill.core.report import Progress, Report
-from rankfill.tasks.complete import complete
-
-# A spread this small beside a column's size is rounding error.
-_CONSTANT = 1e-12
+from rankfill.tasks.checks import check_count, check_size
+from rankfill.tasks.tables.columns import column_units as column_units
+from rankfill.tasks.tables.fitting import fit_table
+from rankfill.tasks.tables.model import Fills, TableModel
+from rankfill.tasks.tables.reporting import column_errors, table_report
+from rankfill.tasks.tables.settings import Settings, check_level
+from rankfill.tasks.tables.work import Work, open_work
 
 
 class FilledTable(NamedTuple):
@@ -31,7 +34,7 @@ class FilledTable(NamedTuple):
     exact: bool
     """Whether the table is exactly of low rank."""
     whole_columns: Indices
-    """Columns that hold only whole numbers. Their fills are not rounded here."""
+    """Columns that hold only whole numbers, their fills included."""
     constant_columns: Indices
     empty_rows: Indices
 
@@ -47,40 +50,43 @@ def fill_table(
     ordered: bool | None = None,
     level: float | None = None,
 ) -> FilledTable:
-    """Complete an array with NaN in its gaps and a number in every column."""
-    units = column_units(values)
-    fit = complete(
-        values / units, rank, rng=rng, threads=threads, time_limit=time_limit, progress=progress
-    )
-    gaps = np.isnan(values)
-    low = high = None
-    filled = np.where(gaps, fit.to_dense() * units, values)
-    errors = fit.report.estimated_error * units
+    """Complete an array with NaN in its gaps and a number in every column.
+
+    With ``ordered=None``, the fills draw on neighbouring rows if held-out runs show that it helps.
+    """
+    check_count("threads", threads, 1)
+    check_size("time_limit", time_limit)
     if level is not None:
-        reach = gaps * NormalDist().inv_cdf((1 + level) / 2) * np.nan_to_num(errors)
-        low, high = filled - reach, filled + reach
+        check_level(level)
+    check_finite(values)
+    settings = Settings.checked(values.shape[1], rank=rank, ordered=ordered, rng=rng)
+    with open_work(settings.generator(0), threads, time_limit, progress) as work:
+        model = fit_table(values, settings, work)
+        return described(model, model.fill(values, work), work, level)
+
+
+def check_finite(values: Floats) -> None:
+    for row, col in np.argwhere(np.isinf(values))[:1]:
+        raise RankfillError(
+            f"row {row}, column {col} (counted from 0) is infinite; mark a gap with NaN"
+        )
+
+
+def described(
+    model: TableModel, fills: Fills, work: Work, level: float | None = None
+) -> FilledTable:
+    columns, values = model.columns, fills.values
+    low, high = (None, None) if level is None else model.interval(fills, level)
     return FilledTable(
-        filled,
-        fit.report,
+        values,
+        table_report(model, fills, work.run),
         low,
         high,
-        column_errors=errors,
-        mean_errors=np.nanstd(values / units, axis=0) * units,
-        ordered=False,
-        exact=fit.report.status == "exact",
-        whole_columns=np.flatnonzero((gaps | (values == np.round(values))).all(axis=0)),
-        constant_columns=np.flatnonzero(np.nanmin(values, axis=0) == np.nanmax(values, axis=0)),
-        empty_rows=np.flatnonzero(gaps.all(axis=1)),
+        column_errors=column_errors(model, fills) * model.units,
+        mean_errors=np.where(columns.empty, np.nan, columns.varying * model.units),
+        ordered=model.ordered,
+        exact=model.low_rank,
+        whole_columns=np.flatnonzero(columns.whole & (values == np.rint(values)).all(axis=0)),
+        constant_columns=np.flatnonzero(columns.constant & (values == columns.lowest).all(axis=0)),
+        empty_rows=np.flatnonzero(fills.gaps.all(axis=1)),
     )
-
-
-def column_units(values: Floats) -> Floats:
-    """Each column's standard deviation or, for a constant column, its size.
-
-    Columns are not centred: that would raise an exact table's rank, and the learned mean of
-    the factors does the same job.
-    """
-    sizes = np.nanmax(np.abs(values), axis=0)
-    sizes[sizes == 0] = 1.0
-    spreads = np.nanstd(values / sizes, axis=0)
-    return sizes * np.where(spreads > _CONSTANT, spreads, 1.0)

@@ -1,0 +1,168 @@
+"""One low-rank model with a noise level for each column: variational factor analysis.
+
+A row is ``offset + loadings @ z + noise``, with z standard normal. The prior on each direction
+of the loadings is learned, so directions that the data does not support shrink away.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.core.arrays import Floats
+from rankfill.tasks.tables import packed
+from rankfill.tasks.tables.belief import Belief
+from rankfill.tasks.tables.work import Work
+
+LEAST_NOISE = 1e-12
+_FIRST_RANK, _MOST_RANK = 32, 128
+# Limits on the numbers held in rank-by-rank matrices, and on one iteration's multiplications.
+_MOST_MEMORY, _MOST_WORK = 4e7, 2e10
+# The rank is found on this many rows; the rest only refine the fit.
+_SEARCH_ROWS = 3000
+# Each column's noise leans on the other columns' as if on this many cells.
+_POOLED_CELLS = 4.0
+_LEVEL = 2e-3
+_SPARE_DIRECTIONS = 2
+
+
+class FactorModel(NamedTuple):
+    offset: Floats
+    loadings: Floats
+    """Columns by rank, strongest direction first."""
+    doubts: Floats
+    """The posterior variance of each loading."""
+    noise: Floats
+    """A variance for each column."""
+
+    @property
+    def rank(self) -> int:
+        """How many directions stand clear of their own uncertainty."""
+        return max(int(((self.loadings**2).sum(axis=0) > self.doubts.sum(axis=0)).sum()), 1)
+
+    def covariance(self) -> Floats:
+        return self.loadings @ self.loadings.T + np.diag(self.noise + self.doubts.sum(axis=1))
+
+    def scores(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each row's z: its posterior mean, and its covariance, packed."""
+        seen = ~np.isnan(rows)
+        diagonal = packed.diagonal(self.loadings.shape[1])
+        moments = packed.outer(self.loadings)
+        moments[:, diagonal] += self.doubts
+        covariances = (seen / self.noise) @ moments
+        covariances += diagonal
+        means = np.where(seen, (rows - self.offset) / self.noise, 0.0) @ self.loadings
+        packed.solve(covariances, means)
+        return means, covariances
+
+    def predict(self, rows: Floats) -> Belief:
+        """Every cell, from the other observed cells of its row."""
+        scores, covariances = self.scores(rows)
+        fitted = scores @ self.loadings.T + self.offset
+        spread = np.maximum(packed.forms(covariances, self.loadings), 0.0)
+        seen = ~np.isnan(rows)
+        # Taking an observed cell out of its row's fit is a rank-one change.
+        growth = 1 / np.maximum(1 - seen * spread / self.noise, 1e-9)
+        mean = fitted - np.where(seen, rows - fitted, 0.0) * (growth - 1)
+        return Belief(mean, spread * growth + self.noise + scores**2 @ self.doubts.T)
+
+    def shocks(self, rows: Floats, rng: np.random.Generator) -> Floats:
+        """Standard normal numbers, correlated within each row as its gaps' errors are."""
+        made = rng.standard_normal((len(rows), self.loadings.shape[1])) @ self.loadings.T
+        made += self.offset + np.sqrt(self.noise) * rng.standard_normal(rows.shape)
+        scores, covariances = self.scores(np.where(np.isnan(rows), np.nan, made))
+        variance = np.maximum(packed.forms(covariances, self.loadings), 0.0) + self.noise
+        return (made - self.offset - scores @ self.loadings.T) / np.sqrt(variance)
+
+
+def fit_factors(
+    rows: Floats, rank: int | None, rng: np.random.Generator, work: Work, grow: bool = True
+) -> FactorModel:
+    """Fit standardised rows, at a given rank or at one that leaves directions unused.
+
+    Without `grow`, the first rank tried is the last.
+    """
+    n_rows, n_cols = rows.shape
+    few = rows[rng.permutation(n_rows)[:_SEARCH_ROWS]]
+    if rank is not None:
+        model = refine(_spectral_start(few, min(rank, *few.shape), rng), few, 100, work)
+    else:
+        affordable = min(_MOST_MEMORY / max(rows.shape), _MOST_WORK / rows.size) ** 0.5
+        highest = max(min(n_cols - 1, n_rows - 1, _MOST_RANK, max(int(affordable), 8)), 1)
+        tried = min(_FIRST_RANK, highest)
+        model = refine(_spectral_start(few, tried, rng), few, 100, work)
+        while grow and model.rank == tried < highest and not work.run.spent:
+            tried = min(2 * tried, highest)
+            model = refine(_spectral_start(few, tried, rng), few, 100, work)
+        kept = slice(model.rank + _SPARE_DIRECTIONS)
+        model = model._replace(loadings=model.loadings[:, kept], doubts=model.doubts[:, kept])
+        # The unused directions' uncertainty has been counted as noise.
+        model = refine(model, few, 20, work)
+    return model if len(few) == n_rows else refine(model, rows, 8, work)
+
+
+def refine(model: FactorModel, rows: Floats, most_steps: int, work: Work) -> FactorModel:
+    """Alternate between rows and columns until the noise levels off."""
+    for step in range(most_steps):
+        previous, model = model, _improved(model, rows)
+        change = abs(math.log(model.noise.sum() / previous.noise.sum()))
+        in_time = work.step("factor analysis", model.rank, math.sqrt(model.noise.mean()))
+        if not in_time or (change < _LEVEL and step >= 5):
+            break
+    return model
+
+
+def _spectral_start(rows: Floats, rank: int, rng: np.random.Generator) -> FactorModel:
+    known = np.nan_to_num(rows)
+    sketch = rng.standard_normal((rows.shape[1], min(rank + 8, *rows.shape)))
+    for _ in range(3):
+        basis = np.linalg.qr(known @ sketch).Q
+        sketch = known.T @ basis
+    directions, strengths, _ = np.linalg.svd(sketch, full_matrices=False)
+    loadings = directions[:, :rank] * strengths[:rank] / math.sqrt(len(rows))
+    n_cols = len(loadings)
+    return FactorModel(np.zeros(n_cols), loadings, np.zeros_like(loadings), np.full(n_cols, 0.1))
+
+
+def _improved(model: FactorModel, rows: Floats) -> FactorModel:
+    seen, known = (~np.isnan(rows)).astype(float), np.nan_to_num(rows)
+    counts, noise, rank = seen.sum(axis=0), model.noise[:, None], model.loadings.shape[1]
+    scores, moments = model.scores(rows)
+    scores -= scores.mean(axis=0)
+    packed.outer(scores, onto=moments)
+    turn, prior = _balanced_prior(model, packed.unpack(moments.mean(axis=0), rank), counts)
+
+    # Regress each column on the scores, both centred on the rows in which it is observed.
+    damped = counts + 0.01 * model.noise
+    level, centre = known.sum(axis=0) / damped, seen.T @ scores / damped[:, None]
+    grams = seen.T @ moments - packed.outer(centre * np.sqrt(damped)[:, None])
+    crosses = known.T @ scores - centre * (level * damped)[:, None]
+    covariances, loadings = grams / noise + prior, crosses / noise
+    packed.solve(covariances, loadings)
+
+    twice = 2.0 - packed.diagonal(rank)
+    squares = (known**2).sum(axis=0) - level**2 * damped - 2 * (loadings * crosses).sum(axis=1)
+    squares += (grams * packed.outer(loadings, onto=covariances.copy())) @ twice
+    squares = np.maximum(squares, 0.0) + model.noise
+    typical = np.exp(np.average(np.log(squares / (counts + 1e-9)), weights=counts + 1e-9))
+    learned = (squares + _POOLED_CELLS * min(typical, 1.0)) / (counts + _POOLED_CELLS)
+    return FactorModel(
+        level - (centre * loadings).sum(axis=1),
+        loadings @ turn,
+        np.maximum(packed.forms(covariances, turn.T), 0.0),
+        np.maximum(learned, LEAST_NOISE),
+    )
+
+
+def _balanced_prior(model: FactorModel, spread: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The basis in which scores are white and loadings uncorrelated, and the loadings' precision.
+
+    Changing to it at every step saves most of the iterations.
+    """
+    root = np.linalg.cholesky(spread)
+    moment = model.loadings.T @ model.loadings + np.diag(model.doubts.sum(axis=0))
+    strengths, rotation = np.linalg.eigh(root.T @ moment @ root / len(counts))
+    turn = root @ rotation[:, ::-1]
+    # With a floor, a direction that noise has hidden comes back when the noise falls.
+    strengths = np.maximum(strengths[::-1], model.noise.mean() / max(counts.mean(), 1.0))
+    return turn, (turn / strengths @ turn.T)[packed.triangle(len(turn))]

@@ -1,0 +1,95 @@
+"""Fit a table model from scratch, or bring one up to date with new rows."""
+
+import numpy as np
+
+from rankfill.core.arrays import Floats
+from rankfill.core.errors import RankfillError
+from rankfill.tasks.checks import check_rank
+from rankfill.tasks.tables.columns import Columns, column_units
+from rankfill.tasks.tables.ensemble import Member, Shape, fit_members, judge, updated_member
+from rankfill.tasks.tables.exactness import find_exact
+from rankfill.tasks.tables.model import TableModel
+from rankfill.tasks.tables.noisy import Noisy, calibrated
+from rankfill.tasks.tables.reservoir import Reservoir
+from rankfill.tasks.tables.series import fit_series, looks_ordered
+from rankfill.tasks.tables.settings import Settings
+from rankfill.tasks.tables.views import View
+from rankfill.tasks.tables.work import Work
+
+# Updates start afresh once the rows have grown by this factor, or while they are this few.
+_GROWTH, _FEW_ROWS = 1.25, 50
+
+
+def fit_table(values: Floats, settings: Settings, work: Work) -> TableModel:
+    """Learn from an array with NaN in its gaps and no infinite cell."""
+    check_rank(settings.rank, (values.shape[0], values.shape[1]))
+    columns = Columns.of(values)
+    if columns.empty.all():
+        raise RankfillError("the table holds no numbers to learn from")
+    kept = Reservoir.empty(values.shape[1]).plus(values, work.run.rng)
+    return _from_scratch(settings, columns, kept, work)
+
+
+def update_table(model: TableModel, values: Floats, work: Work) -> TableModel:
+    """A new model that has also seen these rows."""
+    columns = model.columns.merged(Columns.of(values))
+    kept = model.kept.plus(values, work.run.rng)
+    if model.noisy is None or _outgrown(model, model.noisy, columns, values):
+        return _from_scratch(model.settings, columns, kept, work)
+    model = model._replace(columns=columns, kept=kept)
+    rows = model.in_units(kept.rows)[:, columns.varying]
+    members = [updated_member(m, rows, kept.folds, work) for m in model.noisy.ensemble.members]  # type: ignore[union-attr]
+    return model._replace(noisy=_judged(model, tuple(members), rows, work))
+
+
+def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats) -> bool:
+    """Whether new rows call for other choices than those made at the last fit from scratch."""
+    n_rows, old = model.kept.n_seen + len(values), model.columns
+    if n_rows > _GROWTH * model.rows_at_fit or n_rows < _FEW_ROWS:
+        return True
+    if model.settings.penalty is not None or (columns.counts > 2 * old.counts).any():
+        return True
+    if (columns.varying != old.varying).any():
+        return True
+    scaled, gaps = model.in_units(values), np.isnan(values)
+    warped = noisy.calibration.view.forward(scaled[:, old.varying])
+    if (np.isnan(warped) != gaps[:, old.varying]).any():
+        return True
+    exact = model.exact
+    return exact is not None and not exact.subspace.project(np.nan_to_num(scaled), gaps)[1].all()
+
+
+def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: Work) -> TableModel:
+    units, varying = column_units(kept.rows), columns.varying
+    model = TableModel(settings, columns, units, None, None, kept, kept.n_seen)
+    scaled = model.in_units(kept.rows)
+    rows, members = scaled[:, varying], None
+    if varying.any():
+        views = [View.plain(rows), View.logarithmic(rows, (columns.lowest / units)[varying])]
+        if settings.penalty is not None:  # The penalty is defined on columns that are not centred.
+            views = [
+                views[0]._replace(centre=np.zeros(rows.shape[1]), scale=np.ones(rows.shape[1]))
+            ]
+        members = fit_members(rows, views, kept.folds, Shape(settings.rank, settings.penalty), work)
+        model = model._replace(noisy=_judged(model, members, rows, work))
+    if settings.penalty:
+        return model
+    plain = members[0] if members else None
+    return model._replace(exact=find_exact(scaled, varying, plain, settings.rank, work))
+
+
+def _judged(model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work) -> Noisy:
+    """Blend the members, add neighbouring rows if wanted, and calibrate the result."""
+    columns, settings, varying = model.columns, model.settings, model.columns.varying
+    skewed = np.zeros(len(varying), bool)
+    skewed[varying] = members[-1].view.logged
+    floor, ceiling = ((limit / model.units)[varying] for limit in columns.limits(skewed))
+    judged, series = judge(members, rows, model.kept.folds, (floor, ceiling), work), None
+    if settings.ordered is not False:
+        recent = model.in_units(model.kept.recent)[:, varying]
+        if settings.ordered or (not work.run.spent and looks_ordered(recent)):
+            tested = fit_series(recent, judged.ensemble, work)
+            if tested is not None and (tested.helps or settings.ordered):
+                series, judged = tested.series, tested.judged
+    steps = ((columns.whole & settings.whole) / model.units)[varying]
+    return calibrated(judged, series, steps)

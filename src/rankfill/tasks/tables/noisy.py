@@ -1,0 +1,57 @@
+"""The statistical model of a table's varying columns, in units of their standard deviations."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rankfill.core.arrays import Floats
+from rankfill.tasks.tables.belief import Belief
+from rankfill.tasks.tables.calibration import Calibration
+from rankfill.tasks.tables.ensemble import Ensemble, Judged, batches
+from rankfill.tasks.tables.series import Series
+from rankfill.tasks.tables.work import Work
+
+
+class Noisy(NamedTuple):
+    ensemble: Ensemble
+    series: Series | None
+    """What draws on neighbouring rows, if anything does."""
+    calibration: Calibration
+    inflation: Floats
+    """For each column, the held-out mean square error over the predicted variance."""
+    held_errors: Floats
+    """Each column's root mean square error on its held-out cells."""
+
+    def predict(self, rows: Floats, work: Work) -> Belief:
+        """Every gap, in row order."""
+        parts = work.map(
+            lambda part: self.ensemble.predict(rows[part], np.isnan(rows[part])), batches(rows)
+        )
+        belief = Belief.joined(parts)
+        if self.series is None:
+            return belief
+        return self.series.predict(rows, belief, self.ensemble)
+
+    def shocks(self, rows: Floats, rng: np.random.Generator) -> Floats:
+        """A standard normal number for every gap, correlated as the errors in its row are."""
+        member = self.ensemble.members[-1]
+        factors = member.folds[rng.integers(len(member.folds))].factors
+        return np.concatenate(
+            [
+                factors.shocks(member.view.forward(rows[part]), rng)[np.isnan(rows[part])]
+                for part in batches(rows)
+            ]
+        )
+
+
+def calibrated(judged: Judged, series: Series | None, steps: Floats) -> Noisy:
+    ensemble, belief, truth, cols = judged
+    counts, squares, variances = (
+        np.bincount(cols, weights, len(steps))
+        for weights in (None, (belief.mean - truth) ** 2, belief.variance)
+    )
+    # A column without held-out cells is taken to be as hard to predict as by its mean.
+    errors = np.sqrt(np.where(counts > 0, squares / np.maximum(counts, 1), 1.0))
+    inflation = np.where(variances > 0, squares / np.maximum(variances, 1e-300), 1.0)
+    calibration = Calibration.learned(belief, truth, cols, ensemble.members[-1].view, steps)
+    return Noisy(ensemble, series, calibration, inflation, errors)

@@ -1,0 +1,111 @@
+"""Say how far to trust a table's fills."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rankfill.core.arrays import Floats
+from rankfill.core.report import Report, Status
+from rankfill.solvers.loop import Run
+from rankfill.tasks.tables.model import Fills, TableModel
+
+
+def column_errors(model: TableModel, fills: Fills) -> Floats:
+    """Each column's expected root mean square error on these gaps, in column units.
+
+    For a column without gaps it is the error on its held-out cells.
+    """
+    errors, varying = np.where(model.columns.empty, np.nan, 0.0), model.columns.varying
+    if model.exact is not None and model.exact.report is not None:
+        return errors + np.nan_to_num(model.exact.report.estimated_error)
+    if model.noisy is not None:
+        gaps = fills.gaps[:, varying]
+        cols, n_gaps = np.nonzero(gaps)[1], gaps.sum(axis=0)
+        doubts = fills.belief.variance * ~fills.determined[:, varying][gaps]
+        squares = np.bincount(cols, doubts, len(n_gaps)) * model.noisy.inflation
+        on_gaps = np.sqrt(squares / np.maximum(n_gaps, 1))
+        errors[varying] = np.where(n_gaps > 0, on_gaps, model.noisy.held_errors)
+    return errors
+
+
+def table_report(model: TableModel, fills: Fills, run: Run) -> Report:
+    """Errors are in column standard deviations, and rows are counted within `fills`."""
+    columns, timing = model.columns, {"history": tuple(run.history), "seconds": run.seconds}
+    unknown = fills.gaps & ~fills.determined
+    lone = np.flatnonzero(columns.empty | ((columns.counts == 1) & unknown.any(axis=0)))
+    if model.exact is not None and model.exact.report is not None:
+        report = model.exact.report
+        loose = np.union1d(report.undetermined_cols, lone)
+        open_rows = np.flatnonzero(np.delete(unknown, loose, axis=1).any(axis=1))
+        return replace(report, undetermined_rows=open_rows, undetermined_cols=loose, **timing)  # type: ignore[arg-type]
+
+    rank, error, misfit, noise, penalty = 1, 0.0, 0.0, 0.0, 0.0
+    if model.noisy is not None:
+        factors = model.noisy.ensemble.members[0].factors
+        rank, noise = factors.rank, math.sqrt(factors.noise.mean())
+        penalty = noise**2 / max(math.sqrt((factors.loadings[:, :rank] ** 2).mean()), noise)
+        error, misfit = _expected_error(model, fills), _training_error(model)
+    rank = model.settings.rank or rank
+    shape = model.kept.n_seen, int((~columns.empty).sum())
+    usable = min(rank, *shape)
+    oversampling = int(columns.counts.sum()) / (usable * (sum(shape) - usable))
+    status, message = _verdict(model, oversampling, run)
+    return Report(
+        status=status,
+        message=" ".join([message, *_notes(model)]),
+        rank=rank,
+        oversampling=oversampling,
+        estimated_error=error,
+        training_error=misfit,
+        noise=noise if model.settings.penalty is None else misfit,
+        penalty=penalty if model.settings.penalty is None else model.settings.penalty,
+        undetermined_rows=np.flatnonzero(fills.gaps.all(axis=1)),
+        undetermined_cols=lone,
+        repeats=0,
+        **timing,  # type: ignore[arg-type]
+    )
+
+
+def _expected_error(model: TableModel, fills: Fills) -> float:
+    varying = model.columns.varying
+    n_gaps = fills.gaps[:, varying].sum(axis=0)
+    squares = column_errors(model, fills)[varying] ** 2
+    return math.sqrt(np.average(squares, weights=n_gaps if n_gaps.any() else None))
+
+
+def _training_error(model: TableModel) -> float:
+    """That of the single low-rank model, on some of the rows that it has learned from."""
+    assert model.noisy is not None
+    member, kept = model.noisy.ensemble.members[0], model.kept.rows
+    rows = member.view.forward(
+        model.in_units(kept[:: len(kept) // 2000 + 1])[:, model.columns.varying]
+    )
+    fitted = member.factors.scores(rows)[0] @ member.factors.loadings.T + member.factors.offset
+    return math.sqrt(np.nansum((rows - fitted) ** 2) / max(np.count_nonzero(rows == rows), 1))
+
+
+def _verdict(model: TableModel, oversampling: float, run: Run) -> tuple[Status, str]:
+    if run.spent:
+        return "time_limit", "The time limit came before convergence. Allow more time."
+    if model.settings.rank is not None and oversampling < 1:
+        return "underdetermined", (
+            f"Too few cells for rank {model.settings.rank}, so the fills lean on shrinkage. "
+            "Lower the rank, or let it be learned."
+        )
+    mixed = model.noisy is not None and model.noisy.ensemble.mixed
+    return (
+        "converged",
+        f"The fills come from {'a mixture of low-rank models' if mixed else 'a low-rank model'}.",
+    )
+
+
+def _notes(model: TableModel) -> list[str]:
+    notes = ["They also draw on neighbouring rows."] if model.ordered else []
+    if model.exact is not None:
+        related = ", ".join(map(str, model.exact.subspace.columns))
+        notes.append(f"Columns {related} (counted from 0) obey exact linear relations.")
+    for kind, flags in (("Constant", model.columns.constant), ("Empty", model.columns.empty)):
+        if flags.any():
+            notes.append(f"{kind} columns: {flags.sum():,}.")
+    return notes
