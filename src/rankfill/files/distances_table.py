@@ -32,32 +32,56 @@ def distance_table(
     sheet: Sheet, options: TableOptions, anchors: Collection[str], certain: bool
 ) -> NamedTable | None:
     """None if the sheet is rather a list of pairs, unless it is `certain` to be a table."""
-    if options.header is not False and _has_names_on_both_edges(sheet, anchors):
-        return _labelled(sheet, options)
+    for row in range(min(_HEAD_ROWS, len(sheet.widths) - 1) if options.header is not False else 0):
+        if _heads_a_hollow_square(sheet, row):
+            break
+        if _names_only_anchors(sheet, row, anchors):
+            return _unnamed_tags(sheet, options)
+        if _heads_labelled_rows(sheet, row, anchors):
+            return _labelled(sheet, options)
     if certain or len(sheet.widths) <= sheet.widths.max() + _HEAD_ROWS:
         return _bare(sheet, options, certain)
     return None
 
 
-def _has_names_on_both_edges(sheet: Sheet, anchors: Collection[str]) -> bool:
-    """Whether some row's cells come again as the labels of the rows below, or name anchors."""
-    for row in range(min(_HEAD_ROWS, len(sheet.widths) - 1)):
-        cells = sheet.cells(row)
-        # R writes no cell above the labels.
-        corner = cells[: int(sheet.widths[row + 1] <= len(cells))]
-        names = [cell for cell in cells[len(corner) :] if cell]
-        below = np.arange(row + 1, len(sheet.widths))[:_SAMPLE_LABELS]
-        labels = [label for label in sheet.column(0, below).to_pylist() if label]
-        # Among numbered points, a pair in a list can look like a header.
-        listed = len(set(labels)) < len(labels) or any(map(_is_number, corner))
-        if len(set(names)) < max(len(names), 2) or (listed and any(map(_is_number, names))):
-            continue
-        if 2 * sum(name in anchors for name in names) > len(names):
-            return True
-        shared = len(set(names) & set(labels))
-        if shared == len(names) or (shared >= len(names) / 2 and len(names) >= _WIDEST_LIST):
-            return True
-    return False
+def _heads_a_hollow_square(sheet: Sheet, row: int) -> bool:
+    """Whether the first column below holds distances too, though it could pass for labels."""
+    names = [cell for cell in sheet.cells(row) if cell]
+    diagonal = (sheet.cell(row + 1 + k, k) for k in range(len(names)))
+    return (
+        bool(sheet.cell(row, 0))
+        and 1 < len(names) < len(sheet.widths) - row
+        and all(not c.strip("0.,") or spelling_of(c).kind == Kind.MISSING for c in diagonal)
+    )
+
+
+def _names_only_anchors(sheet: Sheet, row: int, anchors: Collection[str]) -> bool:
+    cells = sheet.cells(row)
+    names = [cell for cell in cells if cell]
+    return (
+        cells[0] in anchors
+        and all(name in anchors and not _is_number(name) for name in names)
+        and sheet.widths[row + 1] <= len(cells)
+        and spelling_of(sheet.cell(row + 1, 0)).kind != Kind.WORD
+    )
+
+
+def _heads_labelled_rows(sheet: Sheet, row: int, anchors: Collection[str]) -> bool:
+    """Whether a row's cells come again as the labels of the rows below, or name anchors."""
+    cells = sheet.cells(row)
+    # R writes no cell above the labels.
+    corner = cells[: int(sheet.widths[row + 1] <= len(cells))]
+    names = [cell for cell in cells[len(corner) :] if cell]
+    below = np.arange(row + 1, len(sheet.widths))[:_SAMPLE_LABELS]
+    labels = [label for label in sheet.column(0, below).to_pylist() if label]
+    # Among numbered points, a pair in a list can look like a header.
+    listed = len(set(labels)) < len(labels) or any(map(_is_number, corner))
+    if len(set(names)) < max(len(names), 2) or (listed and any(map(_is_number, names))):
+        return False
+    if 2 * sum(name in anchors for name in names) > len(names):
+        return not any(cell in anchors for cell in corner)
+    shared = len(set(names) & set(labels))
+    return shared == len(names) or (shared >= len(names) / 2 and len(names) >= _WIDEST_LIST)
 
 
 def _is_number(cell: str) -> bool:
@@ -67,7 +91,10 @@ def _is_number(cell: str) -> bool:
 def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: bool) -> Table:
     """Whatever a column is called, here it holds distances."""
     numeric = [str(col + 1) for col in range(labelled, sheet.widths.max())]
-    return table_of(sheet, replace(options, header=header, keep=["1"] * labelled, numeric=numeric))
+    table = table_of(sheet, replace(options, header=header, keep=["1"] * labelled, numeric=numeric))
+    if header and (unnamed := [column for column in table.columns if not column.name]):
+        raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
+    return table
 
 
 def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
@@ -78,8 +105,6 @@ def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
     if len(labels) < len(rows):
         again = table.records[np.argmax(rows != np.arange(len(rows)))]
         raise sheet.refusal(again, 0, "labels a second row; give repeated readings as a list")
-    if unnamed := [column for column in table.columns if not column.name]:
-        raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
     # The header's names have their spaces tidied.
     names = {" ".join(label.split()): label for label in labels}
     names |= {name: name for name in table.names[1:] if name and name not in names}
@@ -89,6 +114,15 @@ def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
     return NamedTable(
         table, list(names.values()), rows, cols, "a table with named rows and columns"
     )
+
+
+def _unnamed_tags(sheet: Sheet, options: TableOptions) -> NamedTable:
+    table = _every_column(sheet, options, labelled=False, header=True)
+    rows = table.records - table.records[0]
+    anchors, cols = np.unique([column.name for column in table.columns], return_inverse=True)
+    names = [*map(str, range(1, rows[-1] + 2)), *anchors.tolist()]
+    form = "a column for each anchor and a row for each tag, numbered from 1"
+    return NamedTable(table, names, rows, cols + rows[-1] + 1, form)
 
 
 def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | None:

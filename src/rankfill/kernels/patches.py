@@ -8,19 +8,28 @@ from rankfill.kernels.dense import Floats, Indices
 from rankfill.kernels.jit import kernel
 from rankfill.kernels.ranges import Flags
 
+_MOST_TRIANGLES = 12
+_SLACK = 1.15
+
 
 @kernel
-def mark_triangles(starts: Indices, others: Indices, closed: Flags) -> None:
-    """Mark each entry whose two ends have a neighbour in common."""
-    beside = np.zeros(len(starts), np.int64)
+def vouch(starts: Indices, others: Indices, values: Floats, vouched: Flags) -> None:
+    """Mark each entry that lies in triangles, if few of them break the triangle inequality."""
+    beside, reaches = np.zeros(len(starts), np.int64), np.empty(len(starts))
     for node in range(len(starts) - 1):
         for entry in range(starts[node], starts[node + 1]):
-            beside[others[entry]] = node + 1
+            beside[others[entry]], reaches[others[entry]] = node + 1, values[entry]
         for entry in range(starts[node], starts[node + 1]):
+            n_triangles = n_broken = 0
             for onward in range(starts[others[entry]], starts[others[entry] + 1]):
                 if beside[others[onward]] == node + 1:
-                    closed[entry] = True
-                    break
+                    a, b, c = values[entry], values[onward], reaches[others[onward]]
+                    longest = max(a, max(b, c))
+                    n_broken += longest > _SLACK * (a + b + c - longest)
+                    n_triangles += 1
+                    if n_triangles == _MOST_TRIANGLES:
+                        break
+            vouched[entry] = n_triangles > 0 and 4 * n_broken <= n_triangles + 2
 
 
 @kernel

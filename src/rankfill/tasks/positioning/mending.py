@@ -69,18 +69,18 @@ class Mender:
         The clumps are drawn around the points in doubt, and those with the fewest ranges.
         """
         network, rng, (n_points, dim) = self._network, self._rng, self.points.shape
-        size = min(int(rng.integers(4 * dim, 12 * dim)), n_points // 2)
+        size = min(int(rng.integers(4 * dim, 8 * dim**2)), n_points // 2)
         firmness = network.degrees * rng.lognormal(0, 0.4, n_points)
         firmness[self.doubts > 0] /= 3
         members = cover(network, np.argsort(firmness)[: n_points // (5 * size) + 1], size)
         free, shaken = np.zeros((2, n_points), bool)
         # The rim is not shaken, but it may give way: it has grown used to the old shape.
-        free[members], shaken[members[:, : size // 2]] = True, True
+        free[members], shaken[members[:, : 2 * size // 5]] = True, True
         clumps, nodes = network.around(free)
         hearts, loose, whole = clumps.with_pins(~shaken[nodes]), clumps.movable, self.points.copy()
 
         def finished(places: Floats) -> tuple[Floats, Floats]:
-            relax(clumps, places, CUTOFF * self._noise, dim, np.zeros(15))
+            relax(clumps, places, CUTOFF * self._noise, dim, np.zeros(15 * dim))
             whole[nodes] = places
             crowding = self._reach.crowding(network, whole, nodes[loose], places[loose])
             costs = part_losses(clumps, Layout(places), self._noise)

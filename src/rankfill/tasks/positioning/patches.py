@@ -23,12 +23,12 @@ def patch_size(dim: int) -> int:
     return 20 * max(dim, 2)
 
 
-def in_triangles(network: Network) -> Flags:
-    """The ranges whose ends share a neighbour. Among short ranges, few others are genuine."""
+def trusted(network: Network) -> Flags:
+    """The ranges that sound triangles vouch for. A false shortcut would bend every path near it."""
     starts, others, ranges = network.adjacency
-    closed, marked = np.zeros(len(others), bool), np.zeros(len(network), bool)
-    kernels.mark_triangles(starts, others, closed)
-    marked[ranges[closed]] = True
+    vouched, marked = np.zeros(len(others), bool), np.zeros(len(network), bool)
+    kernels.vouch(starts, others, network.values[ranges], vouched)
+    marked[ranges[vouched]] = True
     return marked
 
 

@@ -78,7 +78,8 @@ class Reach(NamedTuple):
         if network.inner.sum() < _SAMPLE:
             return cls(0.0, 0.0)
         lengths = network.lengths(points)
-        radius = float(np.quantile(lengths[network.inner], 0.8))
+        # On a grid many pairs tie at the quantile, and rounding must not split them.
+        radius = (1 - 1e-6) * float(np.quantile(lengths[network.inner], 0.8))
         sample = network.movable[:: max(len(network.movable) // _SAMPLE, 1)]
         near, strangers = _company(network, points, sample, points[sample], radius)
         cost = -2 * np.log((strangers.sum() + 1) / (near.sum() + 1))
@@ -102,7 +103,7 @@ def _company(
     links.sum_duplicates()
     owners = np.repeat(np.arange(len(nodes)), np.diff(links.indptr))
     close = norms(points[links.indices] - places[owners]) <= radius
-    return near, near - np.bincount(owners[close], minlength=len(nodes))
+    return near, (near - np.bincount(owners[close], minlength=len(nodes))).clip(0)
 
 
 def relocate(

@@ -9,6 +9,7 @@ import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
 from rankfill.tasks.positioning.descent import Layout, part_losses
+from rankfill.tasks.positioning.geometry import Flat
 from rankfill.tasks.positioning.network import Network, split_by
 from rankfill.tasks.positioning.noise import FAINTEST, rough_noise
 from rankfill.tasks.positioning.placement import CAP, best_spots
@@ -21,6 +22,7 @@ _SMALL_PART, _MOST_SEPARATE = 60, 8
 _MOST_STARTS, _FEWEST_STARTS, _RANGES_FOR_STARTS = 32, 4, 20_000
 # In variances: two layouts whose costs differ by less are the same.
 _TIE = 2.0
+_NEARLY_FLAT = 0.05
 
 
 def search(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
@@ -32,7 +34,7 @@ def search(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
     points[lone] = best_spots(network, points, lone, noise, CAP, rng).places[:, 0]
     for ranges in _bundles(network):
         part, nodes = network.excerpt(ranges)
-        points[nodes] = _best_of_starts(part, pins[nodes], rng)
+        points[nodes] = _flat_if_better(part, _best_of_starts(part, pins[nodes], rng), rng)
     return points
 
 
@@ -76,3 +78,14 @@ def _best_of_starts(network: Network, pins: Floats, rng: np.random.Generator) ->
         if (exact | (hits >= enough))[labels].all():
             break
     return best
+
+
+def _flat_if_better(network: Network, points: Floats, rng: np.random.Generator) -> Floats:
+    """Points that need fewer dimensions than they are given creep towards flatness very slowly."""
+    flat = Flat.through(points, _NEARLY_FLAT * np.ptp(points, axis=0).max())
+    if network.pinned.any() or len(flat.normals) == 0:
+        return points
+    pressed = Layout(points - flat.heights(points) @ flat.normals)
+    rivals = Layout(points), settle(network, Springs(network, points), pressed, rng)
+    noise = rough_noise(network, rivals[0])
+    return min(rivals, key=lambda rival: part_losses(network, rival, noise).sum()).points

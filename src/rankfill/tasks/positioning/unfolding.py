@@ -8,7 +8,7 @@ from rankfill.tasks.positioning.descent import Layout
 from rankfill.tasks.positioning.mending import Mender
 from rankfill.tasks.positioning.network import Network, components
 from rankfill.tasks.positioning.noise import graded, rough_noise
-from rankfill.tasks.positioning.patches import Patches, batches, cover, in_triangles, patch_size
+from rankfill.tasks.positioning.patches import Patches, batches, cover, patch_size, trusted
 from rankfill.tasks.positioning.placement import extend
 from rankfill.tasks.positioning.settling import settle
 from rankfill.tasks.positioning.starts import brought_to_pins
@@ -18,8 +18,8 @@ from rankfill.tasks.positioning.stitching import stitch
 _FEWEST_HOPS = 4
 # Below this noise, the rough fits of mending would pass for wild ranges.
 _PRECISE = 0.03
-_MOST_RESHUFFLES, _RANGES_FOR_RESHUFFLES, _RANGES_FOR_STITCHES = 40, 2_000_000, 1_000_000
-_LEAST_IN_TRIANGLES = 0.6
+_MOST_RESHUFFLES, _RANGES_FOR_RESHUFFLES, _RANGES_FOR_STITCHES = 70, 2_000_000, 1_000_000
+_LEAST_TRUSTED = 0.4
 # The sizes of patch with which to mend, as multiples of the usual one.
 _MENDING_SIZES = (1.0, 2.0, 1.0, 3.0, 1.5, 1.0)
 
@@ -35,13 +35,13 @@ def from_patches(network: Network, pins: Floats, rng: np.random.Generator) -> Fl
     hops = dijkstra(graph, indices=network.movable[0], unweighted=True)
     if hops[np.isfinite(hops)].max() < _FEWEST_HOPS:
         return None
-    closed = in_triangles(network)
-    labels = components(network.n_points, network.first[closed], network.second[closed])
-    closed &= labels[network.first] == np.bincount(labels).argmax()
+    kept = trusted(network)
+    labels = components(network.n_points, network.first[kept], network.second[kept])
+    kept &= labels[network.first] == np.bincount(labels).argmax()
     weights = network.weights / np.median(network.weights)
     free = Network(network.first, network.second, network.values, weights, network.pinned & False)
-    core, nodes = free.excerpt(closed)
-    if closed.mean() < _LEAST_IN_TRIANGLES or len(nodes) < size:
+    core, nodes = free.excerpt(kept)
+    if kept.mean() < _LEAST_TRUSTED or len(nodes) < size:
         return None
 
     members = cover(core, rng.permutation(len(nodes)), size)
