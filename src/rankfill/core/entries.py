@@ -118,6 +118,11 @@ class Entries:
         """The share of cells that are observed."""
         return len(self) / (self.shape[ROWS] * self.shape[COLS])
 
+    @property
+    def noise_norm(self) -> float:
+        """The spectral norm of residuals of size 1, within a small factor."""
+        return (len(self) * self.density) ** 0.25
+
     @cached_property
     def occupied_shape(self) -> tuple[int, int]:
         """The shape without empty rows and columns."""

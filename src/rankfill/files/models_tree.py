@@ -19,7 +19,7 @@ from rankfill.files.models_frames import decode_frame, encode_frame
 from rankfill.tasks.frames import library_of
 
 # From a file, only these are built: named tuples and dataclasses of these layers, and estimators.
-_LAYERS = ("core.", "solvers.", "tasks.", "paper.")
+_LAYERS = ("kernels.", "core.", "solvers.", "tasks.", "paper.")
 _ESTIMATORS = ("tasks.imputer.Imputer", "tasks.ratings.recommender.Recommender")
 # Kinds of id that are stored as text. A datetime is also a date, so it comes first.
 _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {

@@ -51,8 +51,7 @@ class AnnealedAlternating(Alternating):
 
     def __init__(self, backend: Backend, start: Factors, firmness: float) -> None:
         entries = backend.entries
-        # The spectral norm of residuals of size 1, within a small factor.
-        self._scale = firmness * (len(entries) * entries.density) ** 0.25
+        self._scale = firmness * entries.noise_norm
         # The best factor for a regular graph.
         excess = 2 * max(entries.oversampling(start.rank), 1.0) - 1
         super().__init__(backend, start, self._scale, min(1 + 1 / excess, _MOST_RELAXATION))

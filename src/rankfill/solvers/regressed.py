@@ -14,7 +14,7 @@ from rankfill.solvers.message_passing import MessagePassing
 _PINNED, _OFFSET, _TASTE = 1e-4, 0.2, 0.17
 # What the first guesses count for, in nodes and in entries. They matter to tiny problems.
 _PRIOR_NODES, _PRIOR_ENTRIES = 2.0, 30.0
-_DETECTABLE = 1.5
+_DETECTABLE = 1.22
 _LEAST_NOISE = 1e-4
 # Thinly observed nodes echo their prior, which slows its learning; overshoot to make up.
 _OVERSHOOT = 1.5
@@ -41,8 +41,7 @@ class RegressedMessagePassing(MessagePassing):
     ) -> None:
         self._room = room
         # Tastes that are expected to be too weak to detect never form, however strong they are.
-        degree = (len(backend.entries) * backend.entries.density) ** 0.5
-        taste = float(np.clip((_DETECTABLE / degree) ** 0.5, _TASTE, 1))
+        taste = float(np.clip(_DETECTABLE / backend.entries.noise_norm, _TASTE, 1))
         start = Factors(*(0.6 * taste * rng.standard_normal((len(own), rank)) for own in features))
         self._first_variances = np.full((2, rank), taste)
         self.coefficients = [np.zeros((own.shape[1], rank)) for own in features]

@@ -92,8 +92,7 @@ def _next_rank(backend: Backend, rank: int) -> int:
 
 def signal_to_noise(backend: Backend, learned: Iterate) -> Floats:
     """Each direction's strength, over that of the weakest which could be told from noise."""
-    entries = backend.entries
-    weakest_detectable = math.sqrt(learned.noise / math.sqrt(len(entries) * entries.density))
+    weakest_detectable = math.sqrt(learned.noise) / backend.entries.noise_norm
     return learned.factors.strengths() / weakest_detectable
 
 

@@ -44,6 +44,14 @@ def undetermined(
     return framework.split(~body)
 
 
+def undetermined_when_short(backend: Backend, rank: int, run: Run) -> tuple[Flags, Flags]:
+    """The same where entries are too few. It may name too many, as it solves no hopeless core."""
+    framework = Framework(backend, rank, run, _QUICK)
+    if framework.has_spare:
+        return undetermined(backend, rank, run)
+    return framework.split(~framework.grown)
+
+
 class Framework(Peeling):
     """A mask with factors on it. Only its core needs solving; the peeled nodes just follow.
 

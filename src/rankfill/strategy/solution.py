@@ -15,6 +15,7 @@ from rankfill.solvers.als import Alternating
 from rankfill.solvers.loop import Outcome, Patience, Run, iterate
 
 _SAMPLE = 10_000
+_LEVERAGE_SAMPLE = 2000
 _MOST_INFLATION = 20.0
 _HELD_SHARE, _FEWEST_HELD = 0.05, 30
 _REFIT = Patience(steps=60, window=2, gain=1e-5)
@@ -94,8 +95,8 @@ def _leave_one_out(backend: Backend, factors: Factors, penalty: float) -> tuple[
     in_use = counted / (factors.rank * sum(backend.entries.occupied_shape))
     spare = max(count - counted + (in_use * factors.rank) ** 2, 0.5)
     odds = sides[ROWS] + sides[COLS]
-    some = odds[:: 1 + count // _SAMPLE]
+    some = odds[:: 1 + count // _LEVERAGE_SAMPLE]
     scales = np.geomspace(1e-2, 1e4, 40)
-    unused = [float(np.mean(1 / (1 + scale * some))) for scale in scales]
-    scale = np.interp(-spare / count, np.negative(unused), scales)
+    unused = np.mean(1 / (1 + np.outer(scales, some)), axis=1)
+    scale = np.interp(-spare / count, -unused, scales)
     return spare, np.minimum(1 + scale * odds, _MOST_INFLATION * count / spare)

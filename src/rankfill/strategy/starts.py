@@ -70,7 +70,7 @@ def refitted_start(
     factors = Factors.zeros(backend.entries.shape)
     while factors.rank < rank:
         factors = resized(backend, factors, factors.rank + 1, run)
-        penalty = firmness * _noise_norm(backend.entries) * assess(backend, factors, 0.0).error
+        penalty = firmness * backend.entries.noise_norm * assess(backend, factors, 0.0).error
         solver = Alternating(backend, factors, penalty)
         factors = iterate(solver, run.aside(), _exactly(sweeps)).reached.factors
     return factors
@@ -106,14 +106,9 @@ def random_norm_start(
 ) -> Factors:
     """Alternate from faint factors, under a new random norm and a lower penalty in each sweep."""
     norms = norms or (random_norm(backend.entries, run.rng) for _ in count())
-    penalties = _noise_norm(backend.entries) * np.geomspace(_FIRST_PENALTY, _LAST_PENALTY, sweeps)
+    penalties = backend.entries.noise_norm * np.geomspace(_FIRST_PENALTY, _LAST_PENALTY, sweeps)
     solver = RandomNorms(backend, faint_start(backend, rank, run), norms, iter(penalties))
     return iterate(solver, run, _exactly(sweeps)).reached.factors
-
-
-def _noise_norm(entries: Entries) -> float:
-    """The spectral norm of residuals of size 1, within a small factor."""
-    return (len(entries) * entries.density) ** 0.25
 
 
 def _exactly(steps: int) -> Patience:

@@ -10,7 +10,7 @@ from rankfill.core.report import Report, Status
 from rankfill.solvers.loop import Run
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.peeling import Peeling
-from rankfill.strategy.rigidity import undetermined
+from rankfill.strategy.rigidity import undetermined, undetermined_when_short
 from rankfill.strategy.solution import Solution
 from rankfill.tasks.scaling import Scaling
 
@@ -34,7 +34,10 @@ def build_report(
     too_few = entries.spare(rank) < 0
     exact = solution.status == "exact" and not too_few and entries.values.any()
     used = rank if too_few else factors.rank
-    loose = undetermined(backend, used, run, factors if exact else None)
+    if too_few:
+        loose = undetermined_when_short(backend, used, run)
+    else:
+        loose = undetermined(backend, used, run, factors if exact else None)
     rows, cols = (np.flatnonzero(flags) for flags in loose)
     status, advice = solution.status, solution.note or _ADVICE[solution.status]
     if too_few or _ambiguous(backend, used) or all(flags.all() for flags in loose):

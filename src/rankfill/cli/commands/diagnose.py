@@ -1,15 +1,11 @@
 """`rankfill diagnose`: say whether a table's gaps can be filled, and what to measure next."""
 
-import io
-from pathlib import Path
 from typing import Any
 
 import click
 
-from rankfill.cli.options import run_options, table_options
+from rankfill.cli.options import long_options, run_options, table_options, take_fields
 from rankfill.core.errors import RankfillError
-
-_PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
 @click.command()
@@ -34,12 +30,14 @@ _PICTURE_FORMATS = ("png", "svg", "pdf")
     help="The most cells to suggest measuring.",
 )
 @table_options
+@long_options
 @run_options
 def diagnose(
     path: str,
     rank: int | None,
     plot: str | None,
     suggest: int,
+    long: bool | None,
     seed: int,
     threads: int | None,
     time_limit: float | None,
@@ -50,17 +48,16 @@ def diagnose(
     FILE is read as `rankfill fill` reads it, or - for standard input. The findings go to
     standard output, with the cells most worth measuring next.
     """
+    from rankfill.cli.pictures import check_picture, write_picture
     from rankfill.cli.progress import progress_bar
     from rankfill.cli.summary import describe_reading
-    from rankfill.files.output import check_writable, write_output
-    from rankfill.files.table import TableOptions, read_table
+    from rankfill.files.matrix import read_matrix
+    from rankfill.files.output import write_output
+    from rankfill.files.table import TableOptions
 
-    picture_format = Path(plot or "").suffix[1:].lower()
-    if plot is not None:
-        if picture_format not in _PICTURE_FORMATS:
-            raise RankfillError(f"cannot draw {plot}: end its name in .png, .svg or .pdf")
-        check_writable(plot)
-    table = read_table(path, TableOptions(**reading))
+    check_picture(plot)
+    fields = take_fields(reading)
+    table = read_matrix(path, TableOptions(**reading), fields, long)
 
     # Numba is slow to load, and a refused file need not wait for it.
     from rankfill.tasks.diagnosis.diagnose import diagnose as diagnose_matrix
@@ -90,6 +87,4 @@ def diagnose(
             col_name=col_name,
             units="column standard deviations",
         )
-        picture = io.BytesIO()
-        figure.savefig(picture, format=picture_format)
-        write_output(plot, picture.getvalue())
+        write_picture(plot, figure)
