@@ -65,6 +65,8 @@ def points(result):
         ("0\n4,0\n3,5,0\n5,3,4,0\n", NUMBERED, "4"),
         ("P,A,B,C\n0,5,3,4\n5,0,4,3\n3,4,0,5\n4,3,5,0\n", ANCHORS, "P"),
         ("A,B,C\n3,5,0\n5,3,4\n", ANCHORS, "2"),
+        (",4,3,5\n4,,5,3\n3,5,,4\n5,3,4,\n", NUMBERED, "4"),
+        ("tag,A,B,C,remark\nP,5,3,4,checked\n", ANCHORS, "P"),
         ("time,A,B,C\n0.5,5,3,4\n1.0,3,5,0\n", ANCHORS, "0.5"),
     ],
 )

@@ -22,7 +22,10 @@ Form = Literal["table", "pairs"]
 
 _NEGATIVE = "is negative, which no distance is. If it marks a gap, name it with --missing"
 _OWN = "is a point's distance from itself, which must be 0 or empty"
-_TABLE = "square with 0 or nothing on its diagonal, or has its columns named as the anchors are"
+_TABLE = (
+    "a bare square with 0 or nothing on its diagonal, or has names in its first column and, "
+    "spelled alike, those names or the anchors' in its header"
+)
 _FRACTION = re.compile(r"\d*[.,]\d*[1-9]\d*")
 
 
@@ -60,7 +63,15 @@ def read_distances(
     if time_column is not None:
         time = column_position(sheet, records.names, time_column)
         records = replace(records, used=[col for col in records.used if col != time])
-    triplets = triplets_of(records, find_fields(records, fields, with_values=True), options)
+    guessed = form is None and fields == Fields()
+    if guessed and sum(name in anchors for name in records.names) > 1:
+        raise RankfillError(f"{sheet.name} has a column for each anchor; put the tags' names first")
+    try:
+        positions = find_fields(records, fields, with_values=True)
+    except RankfillError as error:
+        hint = f". If it is no list: a table of distances is {_TABLE}" * guessed
+        raise RankfillError(f"{error}{hint}") from None
+    triplets = triplets_of(records, positions, options)
     return _from_list(triplets, fields, time, anchors)
 
 

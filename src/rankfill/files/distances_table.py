@@ -14,7 +14,7 @@ from rankfill.files.sheet import Sheet, coded
 from rankfill.files.spelling import Kind, spelling_of
 from rankfill.files.table import Table, table_of
 
-_HEAD_ROWS, _SAMPLE_LABELS = 20, 100_000
+_HEAD_ROWS, _SAMPLE_ROWS, _SAMPLE_LABELS = 20, 1000, 10_000
 _WIDEST_LIST = 4
 
 
@@ -51,6 +51,7 @@ def _heads_a_hollow_square(sheet: Sheet, row: int) -> bool:
     return (
         bool(sheet.cell(row, 0))
         and 1 < len(names) < len(sheet.widths) - row
+        and spelling_of(sheet.cell(row + 2, 0)).kind != Kind.WORD
         and all(not c.strip("0.,") or spelling_of(c).kind == Kind.MISSING for c in diagonal)
     )
 
@@ -78,10 +79,21 @@ def _heads_labelled_rows(sheet: Sheet, row: int, anchors: Collection[str]) -> bo
     listed = len(set(labels)) < len(labels) or any(map(_is_number, corner))
     if len(set(names)) < max(len(names), 2) or (listed and any(map(_is_number, names))):
         return False
+    if all(map(_is_number, names)) and not _are_ids(names, corner, sheet.cell(row + 1, 1)):
+        return False
     if 2 * sum(name in anchors for name in names) > len(names):
         return not any(cell in anchors for cell in corner)
     shared = len(set(names) & set(labels))
     return shared == len(names) or (shared >= len(names) / 2 and len(names) >= _WIDEST_LIST)
+
+
+def _are_ids(numbers: list[str], corner: list[str], first_cell: str) -> bool:
+    """A bare table with nothing on its diagonal also repeats its first row as its first column."""
+    if not all(number.isdecimal() for number in numbers):
+        return False
+    titled = any(spelling_of(cell).kind == Kind.WORD for cell in corner)
+    counting = bool((np.diff([float(number) for number in numbers]) == 1).all())
+    return titled or counting or (_is_number(first_cell) and not first_cell.strip("0.,"))
 
 
 def _is_number(cell: str) -> bool:
@@ -89,9 +101,18 @@ def _is_number(cell: str) -> bool:
 
 
 def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: bool) -> Table:
-    """Whatever a column is called, here it holds distances."""
-    numeric = [str(col + 1) for col in range(labelled, sheet.widths.max())]
-    table = table_of(sheet, replace(options, header=header, keep=["1"] * labelled, numeric=numeric))
+    """Whatever a column of numbers is called, here it holds distances."""
+    rows, cols = (
+        np.arange(len(sheet.widths))[-_SAMPLE_ROWS:],
+        np.arange(labelled, sheet.widths.max()),
+    )
+    kinds = spell(sheet, rows, cols, options.missing).of("kind", np.int8)
+    numeric = [str(col + 1) for col in cols[(kinds == Kind.NUMBER).any(axis=0)]]
+    options = replace(options, header=header, keep=["1"] * labelled, numeric=numeric)
+    try:
+        table = table_of(sheet, options)
+    except RankfillError as error:  # No column of distances can be passed through.
+        raise RankfillError(str(error).partition("; to pass the column through")[0]) from None
     if header and (unnamed := [column for column in table.columns if not column.name]):
         raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
     return table
@@ -107,7 +128,7 @@ def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
         raise sheet.refusal(again, 0, "labels a second row; give repeated readings as a list")
     # The header's names have their spaces tidied.
     names = {" ".join(label.split()): label for label in labels}
-    names |= {name: name for name in table.names[1:] if name and name not in names}
+    names |= {c.name: c.name for c in table.columns if c.name not in names}
     places = {name: place for place, name in enumerate(names)}
     rows = np.array([places[" ".join(label.split())] for label in labels])
     cols = np.array([places[column.name] for column in table.columns])

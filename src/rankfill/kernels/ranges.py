@@ -224,7 +224,7 @@ def find_spots(
         best = rival = -1
         best_cost = rival_cost = math.inf
         while rival < 0:
-            spot = 0
+            spot = count - count
             for other in range(n_spots):
                 spot = other if costs[other] < costs[spot] else spot
             cost, costs[spot] = costs[spot], math.inf
@@ -254,20 +254,15 @@ def find_spots(
 
 @kernel
 def trilaterate(
-    points: Floats, starts: Indices, others: Indices, thickness: float, known: Flags
+    points: Floats, starts: Indices, others: Indices, thickness: float, known: Flags, queue: Indices
 ) -> None:
     """Repeatedly mark the points that lie in the affine hull of their marked neighbours.
 
     Their ranges allow them no other place. The hull ignores directions below `thickness`.
+    `queue` comes in as a list of all points, the `known` ones first.
     """
     dim = points.shape[1]
-    basis, queue = np.empty((dim + 1, dim)), np.empty(len(known), np.int64)
-    n_known = 0
-    for node in range(len(known)):
-        if known[node]:
-            queue[n_known] = node
-            n_known += 1
-    head = 0
+    basis, head, n_known = np.empty((dim + 1, dim)), 0, known.sum()
     while head < n_known:
         origin = queue[head]
         head += 1

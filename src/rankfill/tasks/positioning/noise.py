@@ -17,6 +17,8 @@ FAINTEST = 1e-9
 _GROWTHS = (0.0, 0.3, 0.6, 0.8, 0.92)
 _EVIDENCE_FOR_GROWTH = 10.0
 _FALSE_ALARMS = 0.02
+_LIMIT_IF_THIN = 12.0
+# In typical ranges: an error that needs no statistics.
 _GROSS = 1.5
 
 
@@ -67,6 +69,10 @@ def judge(
     chance = _FALSE_ALARMS * (1 + last.wild.sum()) / (2 * len(network))
     fewest = max(int(spare.min()), 1)
     limits = stdtrit([fewest, fewest + 1], min(chance, 0.005))[(spare > fewest).astype(int)]
+    # An end with no other range to spare may simply have come to rest on the wrong side.
+    others = np.where(network.pinned, np.inf, network.at_points(used))
+    thin = np.minimum(others[network.first], others[network.second]) - used <= units.shape[1]
+    limits = np.where(thin, np.maximum(limits, _LIMIT_IF_THIN), limits)
     wild = (squares > limits**2 * variances) & (spare > 0)
     gross = last.wild & (abs(residuals) > _GROSS) & (squares > 25 * variances)
     wild = (wild | gross) & (abs(residuals) > max(rounding, 100 * FAINTEST))

@@ -160,7 +160,7 @@ def _clique(network: Network, points: Floats, seed: int) -> Flags:
 def _closure(network: Network, points: Floats, known: Flags) -> Flags:
     known = known.copy()
     starts, others, _ = network.adjacency
-    trilaterate(points, starts, others, _THICKNESS, known)
+    trilaterate(points, starts, others, _THICKNESS, known, np.argsort(~known, kind="stable"))
     return known
 
 
