@@ -5,12 +5,14 @@ from itertools import chain
 from typing import NamedTuple
 
 from rankfill.backends.threads import Backend
+from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.solvers.als import Alternating
 from rankfill.solvers.gauss_newton import GaussNewton
 from rankfill.solvers.loop import Outcome, Patience, Run, Solver, iterate
 from rankfill.solvers.riemannian import Riemannian
-from rankfill.strategy.auto import automatic, pass_messages
+from rankfill.strategy.auto import automatic
+from rankfill.strategy.bayesian import pass_messages
 from rankfill.strategy.convex import least_nuclear_norm
 from rankfill.strategy.learning import learn
 from rankfill.strategy.least_squares import THOROUGH, fresh_starts, search
@@ -62,6 +64,8 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
     rank, penalty = request.rank, request.penalty
     if not backend.entries.values.any():
         return Solution("exact", Factors.zeros(backend.entries.shape, 1), 0.0, 0.0, penalty or 0.0)
+    if backend.entries.occupied_shape != backend.entries.shape:
+        return _without_empty_nodes(backend, request, run)
     if request.solver == "nuclear":  # Convex, so starts and restarts would change nothing.
         return least_nuclear_norm(backend, rank, penalty or 0.0, run)
     if rank is None and isinstance(request.init, Factors):
@@ -85,6 +89,24 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
     if request.solver in _METHODS:
         return _run_method(backend, rank, penalty, start, request, run)
     return _minimise(backend, rank, penalty, start, request, run)
+
+
+def _without_empty_nodes(backend: Backend, request: Request, run: Run) -> Solution:
+    """Solve the rest, and give empty nodes the mean factor; under a penalty, zero is theirs."""
+    occupied = [side.degrees > 0 for side in backend.entries.sides]
+    rest = backend.on(backend.entries.submatrix(*occupied))
+    if isinstance(request.init, Factors):
+        start = Factors(request.init.left[occupied[ROWS]], request.init.right[occupied[COLS]])
+        request = request._replace(init=start.balanced())
+    if request.rank is not None:
+        request = request._replace(rank=min(request.rank, *rest.entries.shape))
+    solution = solve(rest, request, run)
+    factors = Factors.zeros(backend.entries.shape, solution.factors.rank)
+    for factor, solved, flags in zip(factors, solution.factors, occupied, strict=True):
+        if not request.penalty and request.solver != "nuclear":
+            factor[:] = solved.mean(axis=0)
+        factor[flags] = solved
+    return solution._replace(factors=factors, loose=None)
 
 
 def _start(backend: Backend, rank: int, init: str | Factors, run: Run) -> Factors | None:

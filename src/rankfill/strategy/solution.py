@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankfill.backends.threads import Backend
-from rankfill.core.arrays import Floats
+from rankfill.core.arrays import Flags, Floats
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
@@ -16,6 +16,8 @@ from rankfill.solvers.loop import Outcome, Patience, Run, iterate
 
 _SAMPLE = 10_000
 _LEVERAGE_SAMPLE = 2000
+# No noisy fit should be this many times as large, in mean square, as the data.
+_OVERGROWN = 30.0
 _MOST_INFLATION = 20.0
 _HELD_SHARE, _FEWEST_HELD = 0.05, 30
 _REFIT = Patience(steps=60, window=2, gain=1e-5)
@@ -33,6 +35,8 @@ class Solution(NamedTuple):
     penalty: float
     note: str = ""
     """What the report should say in place of its usual words for the status."""
+    loose: tuple[Flags, Flags] | None = None
+    """The undetermined rows and columns, if they are known already."""
 
     @classmethod
     def learned(cls, outcome: Outcome) -> Self:
@@ -49,12 +53,14 @@ class Solution(NamedTuple):
         """From a least-squares fit, whose residuals understate the error by their leverage."""
         residuals, count = backend.residuals(factors), len(backend.entries)
         spare = float(backend.entries.spare(factors.rank))
-        if spare <= 0 and not penalty:
+        if spare <= 0 and (not penalty or status == "exact"):
             return cls(status, factors, math.nan, math.nan, penalty)
         inflation: Floats | float = count / max(spare, 1)
         if status != "exact":
             spare, inflation = _leave_one_out(backend, factors, penalty)
         held_out = backend.squares(residuals * inflation) / count
+        if status == "converged" and not penalty and factors.mean_square() > _OVERGROWN:
+            status = "diverged"
         if status == "converged":
             held_out *= _understatement(backend, factors, penalty, residuals * inflation, spare)
         return cls(status, factors, held_out, backend.squares(residuals) / spare, penalty)

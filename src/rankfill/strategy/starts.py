@@ -39,14 +39,16 @@ def spectral_start(backend: Backend, rank: int, run: Run) -> Factors:
     return leading_part(backend, backend.entries.values, rank, run)
 
 
-def leading_part(backend: Backend, values: Floats, rank: int, run: Run) -> Factors:
+def leading_part(
+    backend: Backend, values: Floats, rank: int, run: Run, steps: int = _MOST_POWER_STEPS
+) -> Factors:
     """The spectral start for other `values` at the same entries, by subspace iteration."""
     entries = backend.entries
     data = entries.weights * values / entries.density
     width = min(rank + _EXTRA_DIRECTIONS, *entries.shape)
     left = run.rng.standard_normal((entries.shape[ROWS], width))
     captured = 0.0
-    for _ in range(_MOST_POWER_STEPS):
+    for _ in range(steps):
         right = np.linalg.qr(backend.multiply(COLS, data, left)).Q
         left = backend.multiply(ROWS, data, right)
         previous, captured = captured, np.linalg.eigvalsh(left.T @ left)[-rank:].sum()

@@ -37,7 +37,7 @@ def build_report(
     if too_few:
         loose = undetermined_when_short(backend, used, run)
     else:
-        loose = undetermined(backend, used, run, factors if exact else None)
+        loose = solution.loose or undetermined(backend, used, run, factors if exact else None)
     rows, cols = (np.flatnonzero(flags) for flags in loose)
     status, advice = solution.status, solution.note or _ADVICE[solution.status]
     if too_few or _ambiguous(backend, used) or all(flags.all() for flags in loose):

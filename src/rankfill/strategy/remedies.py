@@ -1,0 +1,176 @@
+"""Second opinions, for the cases in which message passing is known to go wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rankfill.backends.threads import Backend
+from rankfill.core.factors import Factors
+from rankfill.solvers.loop import Run
+from rankfill.strategy.bayesian import pass_messages
+from rankfill.strategy.exact import anneal_to_exact, conclude
+from rankfill.strategy.least_squares import HOPEFUL, THOROUGH, fresh_starts, polish, search
+from rankfill.strategy.masks import WELL_SAMPLED, is_banded, is_crowded
+from rankfill.strategy.peeling import Peeling
+from rankfill.strategy.rigidity import undetermined
+from rankfill.strategy.solution import Solution
+from rankfill.strategy.starts import leading_part
+
+_SETTLING = THOROUGH._replace(gain=1e-4, effort=1.0)
+# With fewer entries than these, message passing's averages are shaky, then worthless.
+_SMALL, _TINY = 3000, 400
+# In entries times rank: above this, no rank is tried on the mere chance that it is exact.
+_WORK_FOR_GUESSES = 300_000
+# Of `Run.effort`, for trying one rank after another.
+_EFFORT_FOR_RANKS = 5.0
+_MOST_RANKS = 16
+# Residuals hold a pattern if it explains this many times what one would in pure noise.
+_PATTERNED = 1.5
+
+
+def remedied(
+    backend: Backend, rank: int | None, solution: Solution, restarts: int, run: Run
+) -> Solution:
+    """The learned solution, or one that is exact or predicts clearly better."""
+    if solution.status == "exact" or run.spent:
+        return solution
+    if rank is not None and _leaves_a_pattern(backend, solution, run):
+        solution = _through_a_higher_rank(backend, rank, solution, run)
+    banded, effort_before = is_banded(backend, run), run.effort
+    for candidate in _ranks_to_retry(backend, rank, solution, banded):
+        if (
+            solution.status == "exact"
+            or run.spent
+            or run.effort > effort_before + _EFFORT_FOR_RANKS
+        ):
+            break
+        if candidate == rank or banded:
+            solution = _searched(backend, candidate, solution, restarts, run)
+        else:
+            solution = _exact_at(backend, candidate, False, run) or solution
+    return solution
+
+
+def simplest(backend: Backend, solution: Solution, run: Run) -> Solution:
+    """If an exact fit can flex, one of a lower rank, should there be any.
+
+    Directions that live in the gaps can be as strong as real ones, so their size is no guide.
+    """
+    if solution.status != "exact":
+        return solution
+    rank = solution.factors.rank
+    loose = undetermined(backend, rank, run, solution.factors)
+    flags = np.concatenate(loose)
+    if flags.any() and (flags.mean() > 0.25 or flags[Peeling(backend, rank).kept].any()):
+        banded, effort_before = is_banded(backend, run), run.effort
+        for lower in range(1, min(rank, _MOST_RANKS)):
+            if run.spent or run.effort > effort_before + _EFFORT_FOR_RANKS:
+                break
+            if simpler := _exact_at(backend, lower, banded, run):
+                return simpler
+    return solution._replace(loose=loose)
+
+
+def relearned(
+    backend: Backend, rank: int, start: Factors, solution: Solution, run: Run
+) -> Solution:
+    """The better of a solution, and message passing from another start."""
+    if run.spent:
+        return solution
+    again = pass_messages(backend, rank, start, run)
+    return min(
+        solution, again, key=lambda fit: (fit.status not in ("exact", "converged"), fit.held_out)
+    )
+
+
+def _ranks_to_retry(
+    backend: Backend, rank: int | None, solution: Solution, banded: bool
+) -> Iterator[int]:
+    entries, used = backend.entries, solution.factors.rank
+    highest = min(entries.highest_rank, rank or entries.highest_rank)
+    if len(entries) <= _TINY:
+        yield from range(1, max(highest, 1) + 1)
+    elif rank is not None:
+        scarce = entries.oversampling(rank) < WELL_SAMPLED
+        shaky = len(entries) <= _SMALL or is_crowded(backend, rank)
+        troubled = solution.status != "converged" or entries.oversampling(rank) < 1.1
+        if (scarce and shaky) or troubled or banded:
+            yield rank
+    elif banded:  # Spare directions patch up the seams between a band's stretches.
+        yield from range(1, min(used, _MOST_RANKS) + 1)
+    elif len(entries) * used <= _WORK_FOR_GUESSES:
+        if len(entries) <= _SMALL:
+            yield used
+        highest -= entries.spare(highest) == 0
+        affordable = len(entries) * highest <= _WORK_FOR_GUESSES
+        if highest > used and affordable and is_crowded(backend, highest):
+            yield highest
+
+
+def _leaves_a_pattern(backend: Backend, solution: Solution, run: Run) -> bool:
+    entries, residuals = backend.entries, backend.residuals(solution.factors)
+    pattern = backend.sample(leading_part(backend, residuals, 1, run, steps=8))
+    explained = float((entries.weights * residuals) @ pattern) ** 2
+    by_chance = sum(size**0.5 for size in entries.occupied_shape) ** 2 / len(entries)
+    return explained > _PATTERNED * by_chance * backend.squares(pattern) * backend.squares(
+        residuals
+    )
+
+
+def _through_a_higher_rank(backend: Backend, rank: int, solution: Solution, run: Run) -> Solution:
+    """A pattern in the residuals may mean a local minimum, which more directions lead out of."""
+    higher = min(rank + max(rank // 2, 4), backend.entries.highest_rank)
+    if higher <= rank:
+        return solution
+    wide = pass_messages(backend, higher, None, run)
+    if wide.status == "exact" and wide.factors.rank <= rank:
+        return wide
+    start = wide.factors.balanced(rank)
+    return relearned(backend, start.rank, start, solution, run)
+
+
+def _exact_at(backend: Backend, rank: int, banded: bool, run: Run) -> Solution | None:
+    """An exact fit at a guessed rank. Near the limit nothing less is evidence for that rank."""
+    peeling = Peeling(backend, rank)
+    if not peeling.has_spare:
+        return None if rank > 1 or peeling.kept.any() else _interpolated(backend, rank, 0, run)
+    core = peeling.core
+    if banded:
+        outcome = search(core, fresh_starts(core, rank, run), run, HOPEFUL)
+    else:
+        outcome = anneal_to_exact(core, rank, run)
+    return conclude(backend, peeling, outcome, run) if outcome.status == "exact" else None
+
+
+def _interpolated(backend: Backend, rank: int, restarts: int, run: Run) -> Solution | None:
+    """With just enough entries, nothing speaks against taking them at their word."""
+    if backend.entries.spare(rank) != 0:
+        return None
+    outcome = search(backend, fresh_starts(backend, rank, run), run, HOPEFUL, restarts=restarts)
+    exact = outcome.status == "exact"
+    return Solution.least_squares(backend, "exact", outcome.reached.factors) if exact else None
+
+
+def _searched(backend: Backend, rank: int, solution: Solution, restarts: int, run: Run) -> Solution:
+    """Search for the least-squares fit, and take it if it is exact or predicts far better."""
+    peeling = Peeling(backend, rank)
+    if not peeling.has_spare:
+        return _interpolated(backend, rank, restarts, run) or solution
+    core = peeling.core
+    outcome = search(core, fresh_starts(core, rank, run), run, HOPEFUL, restarts=restarts)
+    if outcome.status == "exact":
+        return conclude(backend, peeling, outcome, run)
+    if run.spent or outcome.status == "diverged":
+        return solution
+    promising = Solution.least_squares(core, outcome.status, outcome.reached.factors).held_out
+    if not promising < (0.8 if solution.status == "converged" else 1.0) * solution.held_out:
+        return solution
+    plain = conclude(backend, peeling, polish(core, outcome.reached.factors, run, _SETTLING), run)
+    best = relearned(backend, rank, plain.factors, solution, run)
+    # Its error is measured on the core alone, and it has no shrinkage, so it must win clearly.
+    clearly = (
+        1.0 if best.status not in ("exact", "converged") else 0.25 * (plain.status == "converged")
+    )
+    return (
+        plain if plain.status != "diverged" and plain.held_out < clearly * best.held_out else best
+    )
