@@ -39,6 +39,8 @@ NUMBERED = rf.Observations(FIRST, SECOND, VALUES)
         {(a, b): value for a, b, value in PAIRS},
         pd.DataFrame(PAIRS),
         pl.DataFrame(PAIRS, orient="row"),
+        pd.DataFrame({"i": FIRST, "j": SECOND, "distance": VALUES}),
+        pd.DataFrame(FULL, NAMES, NAMES).reset_index(),
     ],
     ids=lambda data: type(data).__name__,
 )
@@ -46,6 +48,15 @@ def test_forms_agree(data):
     found, expected = rf.locate(data), rf.locate(NUMBERED)
     assert_allclose(found.points, expected.points, atol=1e-7)
     assert_allclose(found.report.uncertainty, expected.report.uncertainty, rtol=1e-5)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_small_table_is_not_taken_for_a_list(library):
+    columns = {"a": [0, 3, 4], "b": [3, 0, 5], "c": [4, 5, 0]}
+    for table in (columns, {"site": ["a", "b", "c"], **columns}):
+        where = rf.locate(library.DataFrame(table))
+        assert where.names == ["a", "b", "c"]
+        assert where.distance("b", "c") == pytest.approx(5)
 
 
 def test_tags_by_name_and_by_position_agree():

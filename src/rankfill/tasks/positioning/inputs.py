@@ -44,7 +44,7 @@ def read_inputs(
     if library_of(anchors) == "pandas":
         anchors = dict(zip(anchors.index, numbers(anchors), strict=True))
     if anchors is None or isinstance(anchors, Mapping):
-        readings, anchors = _readings(distances, weights), anchors or {}
+        readings, anchors = _readings(distances, weights, anchors or {}), anchors or {}
     else:
         readings, anchors = _tags(distances, weights, as_floats(anchors, "anchors"))
     for count, limit, noun in (
@@ -56,15 +56,15 @@ def read_inputs(
     return _with_anchors(_without_copies(_checked(readings)), anchors, dim)
 
 
-def _readings(distances: Any, weights: Any) -> Readings:
+def _readings(distances: Any, weights: Any, anchors: Mapping[Any, Any]) -> Readings:
     if isinstance(distances, Readings):
         return distances
-    if (columns := _pair_columns(distances)) is not None:
+    if (columns := _pair_columns(distances, anchors)) is not None:
         if weights is not None and len(columns) > 3:
             raise RankfillError("weights are given twice: with the pairs, and as an argument")
         return _from_pairs(*[*columns, weights][:4])
+    distances, rows, cols = _without_labels(distances)
     known, weights = _entries(distances, weights)
-    rows, cols = _labels(distances)
     if rows is None or cols is None:
         if known.shape[0] != known.shape[1] and not isinstance(distances, Observations):
             raise RankfillError(
@@ -80,34 +80,60 @@ def _readings(distances: Any, weights: Any) -> Readings:
     return Readings(first, second, known.values, weights, len(names), names)
 
 
-def _labels(table: Any) -> tuple[list[Hashable] | None, list[Hashable] | None]:
-    """A table's row and column labels. Where one side has none, a square table shares them."""
+def _without_labels(table: Any) -> tuple[Any, list[Hashable] | None, list[Hashable] | None]:
+    """A table's numbers, row labels and column labels. A square needs only one set."""
     if library_of(table) is None:
-        return None, None
-    rows, cols = list(getattr(table, "index", range(len(table)))), list(table.columns)
+        return table, None, None
+    rows, cols = _row_labels(table), list(table.columns)
+    if _has_text(_first_record(table)[:1]):
+        table, cols = table[cols[1:]], cols[1:]
+    values = numbers(table)
     counting = [labels == list(range(len(labels))) for labels in (rows, cols)]
     if all(counting):
-        return None, None
-    if any(counting) and len(rows) == len(cols):
-        diagonal = numbers(table).diagonal()
-        if not np.nan_to_num(diagonal).any():
-            rows = cols = cols if counting[0] else rows
+        return values, None, None
+    if any(counting) and _is_hollow_square(values):
+        rows = cols = cols if counting[0] else rows
     # A table read from a file has text above its columns, whatever its index holds.
     as_text = {str(row): row for row in rows}
-    return rows, [as_text.get(col, col) for col in cols]
+    return values, rows, [as_text.get(str(col), col) for col in cols]
 
 
-def _pair_columns(distances: Any) -> list[Any] | None:
+def _row_labels(table: Any) -> list[Hashable]:
+    if _has_text(_first_record(table)[:1]):
+        return list(table[table.columns[0]].to_numpy())
+    return list(getattr(table, "index", range(len(table))))
+
+
+def _first_record(table: Any) -> list[Any]:
+    return table.head(1).to_numpy().ravel().tolist()
+
+
+def _is_hollow_square(values: Floats) -> bool:
+    return values.shape[0] == values.shape[1] and not np.nan_to_num(values.diagonal()).any()
+
+
+def _is_list(table: Any, anchors: Mapping[Any, Any]) -> bool:
+    """Whether a table's records are pairs. Else its columns are points."""
+    if table.shape[1] not in (3, 4) or len(table) == 0:
+        return False
+    if _has_text(_first_record(table)[1:2]):
+        return True
+    points = {str(name) for name in [*_row_labels(table[: table.shape[1]]), *anchors]}
+    whole = table[table.columns[1]].to_numpy().dtype.kind in "iu"
+    if not whole or any(str(name) in points for name in list(table.columns)[1:]):
+        return False
+    return _has_text(_first_record(table)) or not _is_hollow_square(numbers(table))
+
+
+def _pair_columns(distances: Any, anchors: Mapping[Any, Any]) -> list[Any] | None:
     """The first ends, second ends, distances and perhaps weights, if this is a list of pairs."""
     if isinstance(distances, Mapping):
         if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in distances):
             raise RankfillError("a mapping of distances needs pairs of names as its keys")
         return [[a for a, _ in distances], [b for _, b in distances], list(distances.values())]
     if library_of(distances) is not None:
-        if distances.shape[1] in (3, 4) and len(distances):
-            columns = [distances[name].to_numpy() for name in distances.columns]
-            if _has_text(column[0] for column in columns[:2]):
-                return columns
+        if _is_list(distances, anchors):
+            return [distances[name].to_numpy() for name in distances.columns]
     elif isinstance(distances, list | tuple) and distances:
         head = distances[0]
         if isinstance(head, list | tuple) and len(head) > 2 and _has_text(head[:2]):

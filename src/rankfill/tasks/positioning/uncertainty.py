@@ -56,6 +56,8 @@ def spread(fitted: Fitted, gauges: list[Gauge], fit_bias: bool, rng: np.random.G
     seen, grounding = motions.copy(), np.zeros(points.shape)
     for gauge, basis in zip(gauges, bases, strict=True):
         reference, count = gauge.nodes[gauge.reference], basis.shape[2]
+        if count == 0:
+            continue
         motions[gauge.nodes, :, :count] = basis
         seen[reference, :, :count] = basis[gauge.reference]
         # Ground as many coordinates as there are motions, so that nothing else is restrained.
