@@ -179,9 +179,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             model = fit_table(values, settings, work)
             table = described(model, model.fill(values, work), work)
         noted = {name: value for name, value in vars(stand_in).items() if name.endswith("_")}
-        vars(self).update(noted, _state=_State.of(model, table))
+        self.__dict__.update(noted, _state=_State.of(model, table))
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         return table.values.astype(dtype, copy=False)
 
     def _learned(self) -> _State:

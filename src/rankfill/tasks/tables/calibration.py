@@ -15,6 +15,8 @@ _BELOW = np.array([NormalDist().cdf(point) for point in _POINTS])
 _WITHIN = 2 * _BELOW[_POINTS >= 0] - 1
 # A column leans on all columns, and those on the normal distribution, as if on so many cells.
 _POOLED_CELLS, _NORMAL_CELLS = 60.0, 5.0
+# The blend was chosen on these same cells, which hides about so many cells' error in a column.
+_FLATTERY = 3.0
 _LEAST_SPREAD = 1e-15
 
 
@@ -60,6 +62,7 @@ class Calibration(NamedTuple):
         slack = steps[cols] / 2
         reached = np.clip(bands.value(0.0), truth - slack, truth + slack)
         reaches = _quantiles(np.abs(bands.score(reached)), cols, len(steps), _WITHIN)
+        reaches *= 1 + _FLATTERY / (len(truth) / len(steps) + 10)
         return cls(view, reaches, _quantiles(bands.score(truth), cols, len(steps), _BELOW))
 
     def interval(self, belief: Belief, cols: Indices, level: float) -> tuple[Floats, Floats]:

@@ -48,8 +48,13 @@ class Columns(NamedTuple):
     def whole(self) -> Flags:
         return self.integral & ~self.empty
 
-    def limits(self, skewed: Flags) -> tuple[Floats, Floats]:
-        """The range of a noisy fill: amounts keep their sign, and 0/1 columns stay within both."""
+    def limits(self, logged: Flags) -> tuple[Floats, Floats]:
+        """The range of a noisy fill: amounts keep their sign, and 0/1 columns stay within both.
+
+        `logged` marks the skewed ones among the varying columns.
+        """
+        skewed = np.zeros(len(self.counts), bool)
+        skewed[self.varying] = logged
         floor = np.where(self.lowest >= 0, np.where(skewed, self.lowest / 10, 0.0), -np.inf)
         binary = self.integral & (self.lowest == 0) & (self.highest == 1)
         return floor, np.where(binary, 1.0, np.inf)

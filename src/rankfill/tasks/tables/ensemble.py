@@ -16,12 +16,13 @@ from rankfill.tasks.tables.blend import blend_weights
 from rankfill.tasks.tables.factor_model import FactorModel, fit_factors, refine
 from rankfill.tasks.tables.mixtures import Mixtures, recipes_for, refine_mixtures, start_mixtures
 from rankfill.tasks.tables.patches import Patches, patches_for, refine_patches, start_patches
+from rankfill.tasks.tables.trials import Trial, plan_trials
 from rankfill.tasks.tables.views import View
 from rankfill.tasks.tables.work import Work
 
 FOLDS = 5
 # A larger table runs fewer of its folds, since one of them holds cells enough.
-_CELLS_FOR_ALL_FOLDS = 300_000
+_CELLS_FOR_ALL_FOLDS = 150_000
 _CELLS_FOR_ALL_STEPS = 50_000
 _FACTOR_STEPS, _MIXTURE_STEPS, _FEWER_STEPS, _UPDATE_STEPS = 5, 9, 5, 2
 # In a logged column relative errors count too, or its small values would be ignored.
@@ -120,13 +121,14 @@ class Judged(NamedTuple):
 
 
 def fit_members(
-    rows: Floats, views: list[View], folds: Indices, shape: Shape, work: Work
+    rows: Floats, views: list[View], folds: Indices, shape: Shape, fine: bool, work: Work
 ) -> tuple[Member, ...]:
+    """Without `fine`, only the mixtures of few components are fitted."""
     standards = [view.forward(rows) for view in views]
     n_folds = min(max(FOLDS * _CELLS_FOR_ALL_FOLDS // rows.size, 1), FOLDS, len(rows))
     n_training = len(rows) - -(-len(rows) // FOLDS)
     free = shape == (None, None)
-    recipes = recipes_for(n_training, rows.shape[1]) if free else ()
+    recipes = recipes_for(n_training, rows.shape[1], fine) if free else ()
     n_patches = patches_for(n_training) if free and not recipes else 0
     steps = _MIXTURE_STEPS if rows.size < _CELLS_FOR_ALL_STEPS else _FEWER_STEPS
     if not views[-1].logged.any() and not recipes:
@@ -185,16 +187,17 @@ def judge(
 ) -> Judged:
     """Weigh the rivals by how well they predict rows that they have not seen."""
     ensemble = Ensemble(members, True, np.empty(0), *limits)
-    held = [np.flatnonzero(folds == fold) for fold in range(len(members[0].folds))]
+    n_folds, n_cols = len(members[0].folds), rows.shape[1]
+    trials = plan_trials(rows, folds, n_folds, work.generators(1)[0])
+    jobs = [(trial, part) for trial in trials for part in batches(trial.rows)]
 
-    def predict_fold(fold: int) -> Belief:
-        own = rows[held[fold]]
-        parts = [ensemble.rivals(own[at], ~np.isnan(own[at]), fold) for at in batches(own)]
-        return Belief.joined(parts, axis=1)
+    def predict(job: tuple[Trial, slice]) -> Belief:
+        trial, part = job
+        return ensemble.rivals(trial.rows[part], trial.cells[part], trial.fold)
 
-    rivals = Belief.joined(work.map(predict_fold, range(len(held))), axis=1)
-    held_rows, n_cols = rows[np.concatenate(held)], rows.shape[1]
-    truth, cols = held_rows[~np.isnan(held_rows)], np.nonzero(~np.isnan(held_rows))[1]
+    rivals = Belief.joined(work.map(predict, jobs), axis=1)
+    truth = np.concatenate([trial.truth for trial in trials])
+    cols = np.concatenate([np.nonzero(trial.cells)[1] for trial in trials])
     single = np.arange(0, len(rivals.mean), len(rivals.mean) // len(members))
     errors = ensemble.stressed(rivals.mean, truth, cols, rivals.mean[single[-1]])
 

@@ -8,19 +8,20 @@ import numpy as np
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.report import Report
 from rankfill.tasks.complete import complete
-from rankfill.tasks.tables.ensemble import Member
+from rankfill.tasks.tables.ensemble import Member, batches
 from rankfill.tasks.tables.mixtures import Mixtures
+from rankfill.tasks.tables.settings import Settings
 from rankfill.tasks.tables.subspace import Subspace
 from rankfill.tasks.tables.work import Work
 
 # In column standard deviations.
-_EXACT_MISFIT, _NEARLY_EXACT = 1e-5, 3e-5
-# The search costs little below this many entries times the rank.
-_CHEAP = 40_000
-# Factor analysis can miss an exact fit below this share of cells, or these entries per unknown.
-_SPARSE, _SCARCE = 0.25, 2.0
+_EXACT_MISFIT = 1e-5
+# A table may be of low rank if the other columns leave this little of a typical column's variance.
+_NEARLY_EXPLAINED = 0.05
+# Few entries: times the rank, as a share of the cells, and for each unknown.
+_FEW, _SPARSE, _SCARCE = 40_000, 0.25, 3.0
 _TALL = 5
-_ENTRIES_ENOUGH, _ROWS_ENOUGH = 100_000, 1000
+_ROWS_ENOUGH, _CELLS_ENOUGH = 300, 100
 
 # A column may be a combination of others if they leave this little of its variance open.
 _UNEXPLAINED = 0.15
@@ -34,40 +35,54 @@ class Exact(NamedTuple):
 
 
 def find_exact(
-    rows: Floats, varying: Flags, plain: Member | None, rank: int | None, work: Work
+    rows: Floats, varying: Flags, plain: Member | None, settings: Settings, work: Work
 ) -> Exact | None:
     """`rows` are in column units, and `plain` has modelled their `varying` columns."""
-    if work.run.spent or (plain is None and rank is None):
+    rank = settings.rank
+    if settings.penalty or work.run.spent or (plain is None and rank is None):
         return None
-    if plain is None or rank is not None or _may_be_low_rank(rows[:, varying], plain):
-        found = _low_rank(rows, rank, work)
+    if plain is None or rank is not None:
+        return _low_rank(rows, rank, work)
+    pieces = plain.folds[0].pieces
+    precision = pieces.first_precision() if isinstance(pieces, Mixtures) else None
+    unexplained = plain.factors.noise if precision is None else 1 / precision.diagonal()
+    if np.median(unexplained) < _NEARLY_EXPLAINED or _may_be_hidden(rows, plain.factors.rank + 1):
+        found = _low_rank(rows, None, work)
         if found is not None:
             return found
-    pieces = plain.folds[0].pieces if plain is not None else None
-    if not isinstance(pieces, Mixtures):
-        return None
-    return _relations(rows, np.flatnonzero(varying), pieces.first_precision())
+    return None if precision is None else _relations(rows, np.flatnonzero(varying), precision)
 
 
-def _may_be_low_rank(rows: Floats, plain: Member) -> bool:
-    n_entries, rank = np.count_nonzero(~np.isnan(rows)), plain.factors.rank + 1
+def holds(subspace: Subspace, rows: Floats) -> bool:
+    """Whether the observed cells of every row lie on the flat."""
+    parts = (rows[part] for part in batches(rows))
+    return all(subspace.project(np.nan_to_num(part), np.isnan(part))[1].all() for part in parts)
+
+
+def _may_be_hidden(rows: Floats, rank: int) -> bool:
+    """Whether entries are so few that the statistical models could miss an exact fit."""
+    n_entries = int((~np.isnan(rows)).sum())
     scarce = n_entries < _SCARCE * rank * (sum(rows.shape) - rank)
-    noise = math.sqrt(np.median(plain.factors.noise))
-    weakest = math.sqrt((plain.factors.loadings[:, plain.factors.rank - 1] ** 2).mean())
-    return bool(
-        n_entries * rank <= _CHEAP
-        or n_entries < _SPARSE * rows.size
-        or (scarce and len(rows) < _TALL * rows.shape[1])
-        or noise < max(_NEARLY_EXACT, 0.05 * weakest)
-    )
+    squarish = len(rows) < _TALL * rows.shape[1]
+    return n_entries * rank <= _FEW or n_entries < _SPARSE * rows.size or (scarce and squarish)
+
+
+def _fullest(rows: Floats) -> Floats:
+    """Of a tall table, the rows with most cells: thin ones make an exact fit harder to find."""
+    seen = ~np.isnan(rows)
+    order = np.argsort(-seen.sum(axis=1), kind="stable")
+    kept = np.zeros(len(rows), bool)
+    kept[order[: max(_ROWS_ENOUGH, _TALL * rows.shape[1])]] = True
+    # Every column keeps cells of its own, and a sparse table therefore keeps nearly all its rows.
+    for col in range(rows.shape[1] if not kept.all() else 0):
+        kept[order[seen[order, col]][: max(_CELLS_ENOUGH, rows.shape[1])]] = True
+    return rows[kept]
 
 
 def _low_rank(rows: Floats, rank: int | None, work: Work) -> Exact | None:
-    n_wanted = max(_ENTRIES_ENOUGH * len(rows) // np.count_nonzero(~np.isnan(rows)), _ROWS_ENOUGH)
-    some = rows[:: max(len(rows) // max(n_wanted, _TALL * rows.shape[1]), 1)]
     left_over = max(work.run.time_limit - work.run.seconds, 0.0)
     fit = complete(
-        some,
+        _fullest(rows),
         rank,
         rng=work.generators(1)[0],
         threads=work.threads,
@@ -85,9 +100,10 @@ def _low_rank(rows: Floats, rank: int | None, work: Work) -> Exact | None:
         return None
     # With rows to spare, the flat need not pass through zero, and may have a dimension less.
     centre = left.mean(axis=0) * (len(left) >= fit.rank + _SPARE_ROWS)
-    right, spread = fit.factors.right[columns], np.linalg.qr(left - centre, "r")
+    right, spread = fit.factors.right[columns], np.asarray(np.linalg.qr(left - centre, "r"))
     size = float(np.linalg.norm(right @ left.T[:, :1])) * len(left) ** 0.5
-    return Exact(Subspace.spanned(columns, right @ centre, right @ spread.T, size), report)
+    subspace = Subspace.spanned(columns, right @ centre, right @ spread.T, size)
+    return Exact(subspace, report) if holds(subspace, rows) else None
 
 
 def _relations(rows: Floats, varying: Indices, precision: Floats) -> Exact | None:
@@ -106,7 +122,8 @@ def _relations(rows: Floats, varying: Indices, precision: Floats) -> Exact | Non
     offset, _, n_relations, _ = np.linalg.lstsq(coefficients, constants, rcond=1e-7)
     if n_relations == len(columns):
         return None
-    return Exact(Subspace(columns, offset, np.linalg.svd(coefficients)[2][n_relations:].T), None)
+    basis = np.linalg.svd(coefficients)[2][n_relations:].T
+    return Exact(Subspace(columns, np.asarray(offset, float), basis), None)
 
 
 def _relation(rows: Floats, candidates: Indices) -> Floats | None:

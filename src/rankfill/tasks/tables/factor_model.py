@@ -22,7 +22,7 @@ _MOST_MEMORY, _MOST_WORK = 4e7, 2e10
 _SEARCH_ROWS = 3000
 # Each column's noise leans on the other columns' as if on this many cells.
 _POOLED_CELLS = 4.0
-_LEVEL = 2e-3
+_LEVEL = 5e-3
 _SPARE_DIRECTIONS = 2
 
 

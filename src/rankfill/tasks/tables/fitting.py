@@ -6,8 +6,9 @@ from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.tasks.checks import check_rank
 from rankfill.tasks.tables.columns import Columns, column_units
-from rankfill.tasks.tables.ensemble import Member, Shape, fit_members, judge, updated_member
-from rankfill.tasks.tables.exactness import find_exact
+from rankfill.tasks.tables.ensemble import Judged, Member, Shape, fit_members, judge, updated_member
+from rankfill.tasks.tables.exactness import find_exact, holds
+from rankfill.tasks.tables.mixtures import MOST_COLUMNS
 from rankfill.tasks.tables.model import TableModel
 from rankfill.tasks.tables.noisy import Noisy, calibrated
 from rankfill.tasks.tables.reservoir import Reservoir
@@ -18,6 +19,7 @@ from rankfill.tasks.tables.work import Work
 
 # Updates start afresh once the rows have grown by this factor, or while they are this few.
 _GROWTH, _FEW_ROWS = 1.25, 50
+_LARGE = 120_000
 
 
 def fit_table(values: Floats, settings: Settings, work: Work) -> TableModel:
@@ -34,12 +36,13 @@ def update_table(model: TableModel, values: Floats, work: Work) -> TableModel:
     """A new model that has also seen these rows."""
     columns = model.columns.merged(Columns.of(values))
     kept = model.kept.plus(values, work.run.rng)
-    if model.noisy is None or _outgrown(model, model.noisy, columns, values):
+    noisy = model.noisy
+    if noisy is None or _outgrown(model, noisy, columns, values):
         return _from_scratch(model.settings, columns, kept, work)
     model = model._replace(columns=columns, kept=kept)
     rows = model.in_units(kept.rows)[:, columns.varying]
-    members = [updated_member(m, rows, kept.folds, work) for m in model.noisy.ensemble.members]  # type: ignore[union-attr]
-    return model._replace(noisy=_judged(model, tuple(members), rows, work))
+    members = tuple(updated_member(old, rows, kept.folds, work) for old in noisy.ensemble.members)
+    return model._replace(noisy=_finished(model, _judged(model, members, rows, work), work))
 
 
 def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats) -> bool:
@@ -55,41 +58,49 @@ def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats)
     warped = noisy.calibration.view.forward(scaled[:, old.varying])
     if (np.isnan(warped) != gaps[:, old.varying]).any():
         return True
-    exact = model.exact
-    return exact is not None and not exact.subspace.project(np.nan_to_num(scaled), gaps)[1].all()
+    return model.exact is not None and not holds(model.exact.subspace, scaled)
 
 
 def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: Work) -> TableModel:
     units, varying = column_units(kept.rows), columns.varying
     model = TableModel(settings, columns, units, None, None, kept, kept.n_seen)
     scaled = model.in_units(kept.rows)
-    rows, members = scaled[:, varying], None
-    if varying.any():
-        views = [View.plain(rows), View.logarithmic(rows, (columns.lowest / units)[varying])]
-        if settings.penalty is not None:  # The penalty is defined on columns that are not centred.
-            views = [
-                views[0]._replace(centre=np.zeros(rows.shape[1]), scale=np.ones(rows.shape[1]))
-            ]
-        members = fit_members(rows, views, kept.folds, Shape(settings.rank, settings.penalty), work)
-        model = model._replace(noisy=_judged(model, members, rows, work))
-    if settings.penalty:
-        return model
-    plain = members[0] if members else None
-    return model._replace(exact=find_exact(scaled, varying, plain, settings.rank, work))
+    if not varying.any():
+        return model._replace(exact=find_exact(scaled, varying, None, settings, work))
+    rows, shape = scaled[:, varying], Shape(settings.rank, settings.penalty)
+    views = [View.plain(rows), View.logarithmic(rows, (columns.lowest / units)[varying])]
+    if settings.penalty is not None:  # The penalty is defined on columns that are not centred.
+        views = [views[0]._replace(centre=np.zeros(rows.shape[1]), scale=np.ones(rows.shape[1]))]
+
+    def attempt(fine: bool) -> Judged:
+        return _judged(model, fit_members(rows, views, kept.folds, shape, fine, work), rows, work)
+
+    # On a large table, fine mixtures must earn their time: coarse ones have to help first.
+    cautious = rows.size > _LARGE and rows.shape[1] <= MOST_COLUMNS
+    judged = attempt(fine=not cautious)
+    plain = judged.ensemble.members[0]
+    model = model._replace(exact=find_exact(scaled, varying, plain, settings, work))
+    if cautious and judged.ensemble.mixed and not model.low_rank and not work.run.spent:
+        judged = attempt(fine=True)
+    return model._replace(noisy=_finished(model, judged, work))
 
 
-def _judged(model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work) -> Noisy:
-    """Blend the members, add neighbouring rows if wanted, and calibrate the result."""
-    columns, settings, varying = model.columns, model.settings, model.columns.varying
-    skewed = np.zeros(len(varying), bool)
-    skewed[varying] = members[-1].view.logged
-    floor, ceiling = ((limit / model.units)[varying] for limit in columns.limits(skewed))
-    judged, series = judge(members, rows, model.kept.folds, (floor, ceiling), work), None
+def _judged(model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work) -> Judged:
+    varying = model.columns.varying
+    floor, ceiling = (
+        limit / model.units for limit in model.columns.limits(members[-1].view.logged)
+    )
+    return judge(members, rows, model.kept.folds, (floor[varying], ceiling[varying]), work)
+
+
+def _finished(model: TableModel, judged: Judged, work: Work) -> Noisy:
+    """Add neighbouring rows if they are wanted, and calibrate the result."""
+    settings, varying, series = model.settings, model.columns.varying, None
     if settings.ordered is not False:
         recent = model.in_units(model.kept.recent)[:, varying]
         if settings.ordered or (not work.run.spent and looks_ordered(recent)):
             tested = fit_series(recent, judged.ensemble, work)
             if tested is not None and (tested.helps or settings.ordered):
                 series, judged = tested.series, tested.judged
-    steps = ((columns.whole & settings.whole) / model.units)[varying]
-    return calibrated(judged, series, steps)
+    rounded = model.columns.whole & settings.whole
+    return calibrated(judged, series, rounded[varying] / model.units[varying].clip(1e-300))

@@ -22,7 +22,8 @@ from rankfill.tasks.tables.work import Work
 MOST_COLUMNS = 128
 """Past this width the cost, cubic in a row's gaps, is too high."""
 _NORMAL_TAILS, _HEAVY_TAILS = 1000.0, 10.0
-_ALWAYS_CHEAP_COLUMNS = 24
+_NARROW = 24
+_MOST_COARSE = 3
 _LEAST_VARIANCE = 1e-8
 
 
@@ -42,17 +43,24 @@ _RECIPES = (
     Recipe(2, 5, 1),
     Recipe(3, 40, 5),
     Recipe(8, 20, 3),
-    Recipe(24, 10, 1.5),
-    Recipe(48, 5, 0.5),
+    Recipe(16, 8, 1),
+    Recipe(32, 6, 0.7),
 )
 
 
-def recipes_for(n_rows: int, n_cols: int) -> tuple[Recipe, ...]:
+def recipes_for(n_rows: int, n_cols: int, fine: bool) -> tuple[Recipe, ...]:
     """The mixtures whose components would have enough rows."""
     if n_cols > MOST_COLUMNS:
         return ()
-    rows_needed = 3 if n_cols <= _ALWAYS_CHEAP_COLUMNS else 0.6 * n_cols
-    return tuple(r for r in _RECIPES if r.components <= max(n_rows / rows_needed, 1))
+    rows_needed = 3 if n_cols <= _NARROW else 0.6 * n_cols
+    most = min(max(n_rows / rows_needed, 1), math.inf if fine else _MOST_COARSE)
+    # A wider covariance takes more rows to pin down.
+    firmness = max(n_cols / _NARROW, 1.0)
+    return tuple(
+        recipe._replace(sibling_rows=firmness * recipe.sibling_rows)
+        for recipe in _RECIPES
+        if recipe.components <= most
+    )
 
 
 class _Moments(NamedTuple):
@@ -132,7 +140,7 @@ def start_mixtures(
     )
     squares = np.array([own.T @ own for own in map(filled.__getitem__, members)])
     squares += (members @ (gaps * belief.variance))[:, None] * np.eye(rows.shape[1])
-    counts, sums = members.sum(axis=1).astype(float), members @ filled
+    counts, sums = members.sum(axis=1).astype(float), members.astype(float) @ filled
     return _estimated(
         recipes, np.zeros_like(sums), _Moments(counts, counts, sums, squares), factors
     )

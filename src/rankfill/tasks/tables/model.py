@@ -128,11 +128,9 @@ class TableModel(NamedTuple):
 
     def _plausible(self, table: Floats) -> Floats:
         """The nearest values that the columns' kinds and the user's bounds allow."""
-        skewed = np.zeros(len(self.units), bool)
-        if self.noisy is not None:
-            skewed[self.columns.varying] = self.noisy.calibration.view.logged
+        logged = np.zeros(0, bool) if self.noisy is None else self.noisy.calibration.view.logged
         lower, upper = self.settings.lower, self.settings.upper
-        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits(skewed))
+        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits(logged))
         whole = self.columns.whole & self.settings.whole & (np.ceil(floor) <= np.floor(ceiling))
         floor, ceiling = np.where(whole, [np.ceil(floor), np.floor(ceiling)], [floor, ceiling])
         table = table.clip(floor, ceiling)

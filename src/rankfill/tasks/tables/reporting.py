@@ -25,20 +25,32 @@ def column_errors(model: TableModel, fills: Fills) -> Floats:
         doubts = fills.belief.variance * ~fills.determined[:, varying][gaps]
         squares = np.bincount(cols, doubts, len(n_gaps)) * model.noisy.inflation
         on_gaps = np.sqrt(squares / np.maximum(n_gaps, 1))
+        # In a column of rare events, the ratio behind this rests on a cell or two.
+        on_gaps = np.minimum(on_gaps, np.maximum(model.noisy.held_errors, 1.0))
         errors[varying] = np.where(n_gaps > 0, on_gaps, model.noisy.held_errors)
     return errors
 
 
 def table_report(model: TableModel, fills: Fills, run: Run) -> Report:
     """Errors are in column standard deviations, and rows are counted within `fills`."""
-    columns, timing = model.columns, {"history": tuple(run.history), "seconds": run.seconds}
+    columns = model.columns
     unknown = fills.gaps & ~fills.determined
     lone = np.flatnonzero(columns.empty | ((columns.counts == 1) & unknown.any(axis=0)))
     if model.exact is not None and model.exact.report is not None:
         report = model.exact.report
         loose = np.union1d(report.undetermined_cols, lone)
         open_rows = np.flatnonzero(np.delete(unknown, loose, axis=1).any(axis=1))
-        return replace(report, undetermined_rows=open_rows, undetermined_cols=loose, **timing)  # type: ignore[arg-type]
+        message = f"The table is exactly of rank {report.rank}."
+        if len(open_rows) or len(loose):
+            message += " The fills in its undetermined rows and columns are estimates."
+        return replace(
+            report,
+            message=message,
+            undetermined_rows=open_rows,
+            undetermined_cols=loose,
+            history=tuple(run.history),
+            seconds=run.seconds,
+        )
 
     rank, error, misfit, noise, penalty = 1, 0.0, 0.0, 0.0, 0.0
     if model.noisy is not None:
@@ -63,7 +75,8 @@ def table_report(model: TableModel, fills: Fills, run: Run) -> Report:
         undetermined_rows=np.flatnonzero(fills.gaps.all(axis=1)),
         undetermined_cols=lone,
         repeats=0,
-        **timing,  # type: ignore[arg-type]
+        history=tuple(run.history),
+        seconds=run.seconds,
     )
 
 
@@ -82,7 +95,7 @@ def _training_error(model: TableModel) -> float:
         model.in_units(kept[:: len(kept) // 2000 + 1])[:, model.columns.varying]
     )
     fitted = member.factors.scores(rows)[0] @ member.factors.loadings.T + member.factors.offset
-    return math.sqrt(np.nansum((rows - fitted) ** 2) / max(np.count_nonzero(rows == rows), 1))
+    return math.sqrt(np.nansum((rows - fitted) ** 2) / max(int((rows == rows).sum()), 1))
 
 
 def _verdict(model: TableModel, oversampling: float, run: Run) -> tuple[Status, str]:

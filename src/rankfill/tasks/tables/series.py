@@ -132,7 +132,8 @@ def fit_series(rows: Floats, ensemble: Ensemble, work: Work) -> Tested | None:
 
     rounds = work.map(test, range(len(masks)))
     rivals = Belief.joined([each.rivals for each in rounds], axis=1)
-    truth, cols, kinds = (np.concatenate([each[k] for each in rounds]) for k in (1, 2, 3))
+    truth = np.concatenate([each.truth for each in rounds])
+    cols, kinds = np.hstack([[each.cols, each.kinds] for each in rounds])
     errors = ensemble.stressed(rivals.mean, truth, cols, rivals.mean[0])
     weights = _weights(errors, kinds, cols, rows.shape[1])
     chosen = weights[:, kinds, cols]

@@ -63,7 +63,7 @@ def check_level(level: Any) -> None:
 
 def _limits(bounds: Any, n_cols: int) -> tuple[Floats, Floats]:
     try:
-        low, high = (None, None) if bounds is None else bounds
+        low, high = (np.nan, np.nan) if bounds is None else bounds
         lower, upper = (np.broadcast_to(as_floats(end, "bounds"), n_cols) for end in (low, high))
     except (TypeError, ValueError):
         raise RankfillError(
