@@ -20,11 +20,13 @@ class NodeTable:
 
     def put(self, nodes: Indices, rows: Floats, undo: ExitStack) -> None:
         """Set some rows, in amortised constant time each. Closing `undo` takes that back."""
-        needed = int(nodes.max(initial=0)) + 2
-        if needed > len(self.array):
-            self.array = self.take(np.arange(needed + needed // 8))
+        self.reserve(int(nodes.max(initial=0)) + 1)
         undo.callback(self._restore, nodes, self.take(nodes))
         self.array[nodes] = rows
+
+    def reserve(self, n_nodes: int) -> None:
+        if n_nodes >= len(self.array):
+            self.array = self.take(np.arange(n_nodes + n_nodes // 8 + 1))
 
     def _restore(self, nodes: Indices, rows: Floats) -> None:
         self.array[nodes] = rows

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +37,23 @@ class Lines(NamedTuple):
     def owners(self) -> Indices:
         """Each entry's node, as its place among these nodes."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def of(self, nodes: Indices) -> Self:
+        """The entries of some of these nodes, which ascend."""
+        kept = np.isin(self.owners, nodes)
+        starts = np.append(0, np.diff(self.starts)[nodes].cumsum())
+        return type(self)(starts, self.others[kept], self.values[kept], self.weights[kept])
+
+    def blocks(self, size: int) -> Iterable[tuple[slice, Self]]:
+        """Runs of nodes that hold about `size` entries each."""
+        cuts = np.searchsorted(self.starts, np.arange(size, self.starts[-1], size)).tolist()
+        for first, last in pairwise(sorted({0, *cuts, len(self.starts) - 1})):
+            span, starts = (
+                slice(self.starts[first], self.starts[last]),
+                self.starts[first : last + 1],
+            )
+            arrays = self.others[span], self.values[span], self.weights[span]
+            yield slice(first, last), type(self)(starts - starts[0], *arrays)
 
     def split(self) -> Iterable[Line]:
         for begin, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True):

@@ -11,22 +11,17 @@ from rankfill.files.grid import mostly_numbers
 from rankfill.files.records import Records
 from rankfill.files.sheet import coded
 from rankfill.files.spelling import Kind
+from rankfill.tasks.column_names import (
+    COL_NAMES,
+    INDEX_NAME,
+    ROW_NAMES,
+    TIME_NAME,
+    VALUE_NAMES,
+    WEIGHT_NAME,
+    named,
+    plain,
+)
 
-_ID = r"(id|idx|index|key|no|name)?"
-# Matched in lower case without punctuation, the surest pattern first.
-_ROW_NAMES = [rf"(user|u|row){_ID}", rf"(customer|cust|reviewer|member|rater|from|source){_ID}"]
-_COL_NAMES = [
-    rf"(item|col|column){_ID}|iid",
-    rf"(movie|film|product|book|song|track|anime|game|joke|business|recipe|to|target){_ID}"
-    "|isbn|(parent)?asin",
-]
-_VALUE_NAMES = [
-    r"ratings?|values?|distance",
-    r"(book|user|movie|item|star)rating|obsvalue|score|stars|overall|val|dist|range",
-]
-_WEIGHT_NAME = re.compile(r"(sample)?weights?")
-_TIME_NAME = re.compile(r".*(time|timestamp|date)|ts")
-_INDEX_NAME = re.compile(r"|id|index|unnamed0|indexlevel0|(rating|review|record)id")
 _UNIX_TIME = re.compile(r"\d{9,10}(\d{3})?(\.0)?")
 
 
@@ -40,7 +35,7 @@ class Fields:
     weight: str | None = None
 
     def is_name(self, cell: str) -> bool:
-        return cell in astuple(self) or names_an_id(cell) or _matches(cell, _VALUE_NAMES)
+        return cell in astuple(self) or names_an_id(cell) or _matches(cell, VALUE_NAMES)
 
 
 @dataclass(frozen=True)
@@ -55,9 +50,9 @@ def find_fields(records: Records, fields: Fields, with_values: bool) -> Position
     """Take the columns that the user names, then those with telling names, then go by order."""
     finder = _Finder(records)
     row, col, value, weight = map(finder.given, astuple(fields))
-    row = finder.named(_ROW_NAMES) if row is None else row
-    col = finder.named(_COL_NAMES) if col is None else col
-    value = finder.named(_VALUE_NAMES) if value is None else value
+    row = finder.named(ROW_NAMES) if row is None else row
+    col = finder.named(COL_NAMES) if col is None else col
+    value = finder.named(VALUE_NAMES) if value is None else value
     needed = [row, col, value] if with_values else [row, col]
     if len(finder.free) < needed.count(None):
         wanted = "two ids and a value" if with_values else "two ids"
@@ -78,24 +73,19 @@ def find_fields(records: Records, fields: Fields, with_values: bool) -> Position
 
 
 def names_an_id(name: str) -> bool:
-    return _matches(name, [*_ROW_NAMES, *_COL_NAMES])
+    return _matches(name, [*ROW_NAMES, *COL_NAMES])
 
 
 def is_time(records: Records, col: int) -> bool:
     """Whether a column is named as a time or, with no name, holds Unix times."""
-    if name := _plain(records.names[col]):
-        return bool(_TIME_NAME.fullmatch(name))
+    if name := plain(records.names[col]):
+        return bool(TIME_NAME.fullmatch(name))
     cells, _ = coded(records.sheet.column(col, records.sample))
     return all(map(_UNIX_TIME.fullmatch, cells))
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
-    return any(re.fullmatch(pattern, _plain(name)) for pattern in patterns)
-
-
-def _plain(name: str) -> str:
-    """Without punctuation, or the type that RecBole's files put after a colon."""
-    return re.sub(r":(token|float)$|[\W_]", "", name.lower())
+    return any(re.fullmatch(pattern, plain(name)) for pattern in patterns)
 
 
 class _Finder:
@@ -103,7 +93,7 @@ class _Finder:
 
     def __init__(self, records: Records) -> None:
         self.records = records
-        self.names = [_plain(name) for name in records.names]
+        self.names = [plain(name) for name in records.names]
         self.free = list(records.used)
         self.sample = records.sample
 
@@ -118,10 +108,8 @@ class _Finder:
         return self._take(col)
 
     def named(self, patterns: list[str]) -> int | None:
-        for pattern in patterns:
-            if found := [col for col in self.free if re.fullmatch(pattern, self.names[col])]:
-                return self._take(min(found, key=lambda col: not self.names[col].endswith("id")))
-        return None
+        col = named(self.names, self.free, patterns)
+        return None if col is None else self._take(col)
 
     def drop_empty(self, spare: int) -> None:
         if spare:
@@ -131,7 +119,7 @@ class _Finder:
 
     def drop_index(self, spare: int) -> None:
         """A first column that only numbers the records."""
-        if spare and self.records.header is not None and _INDEX_NAME.fullmatch(self.names[0]):
+        if spare and self.records.header is not None and INDEX_NAME.fullmatch(self.names[0]):
             distinct = self._count_distinct(0) == len(self.sample)
             if distinct and 0 in self.free:
                 self._take(0)
@@ -148,7 +136,7 @@ class _Finder:
     def next_value(self) -> int:
         sheet = self.records.sheet
         untimed = [col for col in self.free if not is_time(self.records, col)]
-        if not untimed and _TIME_NAME.fullmatch(self.names[self.free[0]]):
+        if not untimed and TIME_NAME.fullmatch(self.names[self.free[0]]):
             raise RankfillError(
                 f"{sheet.name} has ids and times but no values. If "
                 f"{self.records.title(self.free[0])} holds the values, name it with --value-column"
@@ -156,7 +144,7 @@ class _Finder:
         candidates = untimed or self.free
         numeric = mostly_numbers(self.records.kinds(candidates))
         choices = np.array(candidates)[numeric].tolist() or candidates[:1]
-        choices = [c for c in choices if not _WEIGHT_NAME.fullmatch(self.names[c])] or choices
+        choices = [c for c in choices if not WEIGHT_NAME.fullmatch(self.names[c])] or choices
         if len(choices) > 1 and self.names[choices[0]] and not self.names[choices[0]].isdecimal():
             titles = " or ".join(map(self.records.title, choices[:4]))
             raise RankfillError(
@@ -167,7 +155,7 @@ class _Finder:
     def weight(self) -> int | None:
         """Among other details, a weight is more likely that of a person or a parcel."""
         rest = [col for col in self.free if not is_time(self.records, col)]
-        return rest[0] if len(rest) == 1 and _WEIGHT_NAME.fullmatch(self.names[rest[0]]) else None
+        return rest[0] if len(rest) == 1 and WEIGHT_NAME.fullmatch(self.names[rest[0]]) else None
 
     def _repeats(self, col: int, other: int) -> bool:
         """Whether two named columns go together one to one, but for a few slips of spelling."""

@@ -4,15 +4,16 @@ No message or covariance is stored. A node's covariance is rebuilt from its entr
 needed, with one number for the uncertainty of each neighbour.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.backends.local import Heard, hear
+from rankfill.backends.local import hear
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.calibration import Calibration
 from rankfill.core.entries import COLS, ROWS, Entries
@@ -26,7 +27,7 @@ MOST_STALENESS = 0.4
 
 # A weight at which an entry only asks a question of its node.
 _ASKING = 1e-30
-_PAIRS_AT_A_TIME = 50_000
+_PAIRS_AT_A_TIME, _ENTRIES_AT_A_TIME = 1_000_000, 30_000
 
 
 class Nodes(NamedTuple):
@@ -57,8 +58,11 @@ class Revision(NamedTuple):
     lines: Lines
 
 
-PriorMeans = Callable[[int, Indices, Lines], Floats]
-"""From a side, some nodes and their entries, to those nodes' prior means."""
+class News(NamedTuple):
+    """Factors, or cavities, each with the variance that it adds to a prediction."""
+
+    vectors: Floats
+    variances: Floats
 
 
 @dataclass
@@ -71,11 +75,16 @@ class Posterior:
     """Of each side's prior."""
     noise: float
     """The variance of the noise on an entry of weight 1."""
+    typical_noise: float
+    """The same for an entry of average weight, whatever has been forgotten."""
     fresh_weight: float
     """The stored weight of a new entry that the user gives weight 1."""
     calibration: Calibration
     n_fitted: int
     """How many entries the last full fit had."""
+    origin: float = 0.0
+    unit: float = 1.0
+    """The factors fit (stored value - origin) / unit, so that values can be stored as given."""
     staleness: float = 0.0
     """How much has changed since, as a share of those."""
     count: int = field(init=False)
@@ -126,6 +135,7 @@ class Posterior:
                 )
                 self.count += len(revision.lines.others) - sum(before)
             self.store.put(side, revision.nodes, revision.lines, undo)
+            self.states[side].reserve(change.shape[side])
             self.states[side].put(revision.nodes, revision.states.packed(), undo)
         self.staleness = self.staleness_after(change, forgetting)
         self.noise /= 1 - forgetting
@@ -139,96 +149,60 @@ class Posterior:
         return view
 
     def variances(self, rows: Indices, cols: Indices) -> Floats:
-        """The predicted variance of a new observation at each position."""
-        pairs = rows, cols
-        variances = np.full(len(rows), self.noise / self.fresh_weight)
+        """The predicted variance of a new observation, of average weight, at each position."""
+        pairs, variances = (rows, cols), np.full(len(rows), self.typical_noise)
         for side in (ROWS, COLS):
             variances *= self.states[side].array[pairs[side], -1]
-        for side in (ROWS, COLS):
-            order = np.argsort(pairs[side], kind="stable")
-            for first in range(0, len(order), _PAIRS_AT_A_TIME):
-                some = order[first : first + _PAIRS_AT_A_TIME]
-                nodes, owners = np.unique(pairs[side][some], return_inverse=True)
-                questions = Line(
-                    pairs[1 - side][some], np.zeros(len(some)), np.full(len(some), _ASKING)
-                )
-                lines, asked = self.store.lines(side, nodes).with_added(owners, questions)
-                own, other = self.lookup(side, nodes), self.lookup(1 - side, lines.others)
-                precisions = self._precisions(own, other, lines)
-                prior = Prior(own.mean, self.precisions[side])
-                heard = hear(lines.starts, lines.values, precisions, other.factor, prior)
-                variances[some] += heard.variances[asked]
+        for side, first in product((ROWS, COLS), range(0, len(rows), _PAIRS_AT_A_TIME)):
+            some = slice(first, first + _PAIRS_AT_A_TIME)
+            nodes, owners = np.unique(pairs[side][some], return_inverse=True)
+            asking = np.full(len(owners), _ASKING)
+            questions = Line(pairs[1 - side][some], asking, asking)
+            lines, asked = self.store.lines(side, nodes).with_added(owners, questions)
+            own = self.lookup(side, nodes)
+            variances[some] += self.hear(side, own, lines, own.factor, asked)[1].variances
         return variances
 
-    def revise(self, change: Entries, means: PriorMeans | None = None) -> tuple[Revision, Revision]:
-        """Sweep the rows that a change touches, then its columns.
-
-        The change's entries replace those at their positions; weight 0 only removes. Its
-        weights are as the user gave them.
-        """
-        rows, news = self.revise_side(ROWS, change, means)
-        return rows, self.revise_side(COLS, change, means, news)[0]
-
-    def revise_side(
+    def hear(
         self,
         side: int,
-        change: Entries,
-        means: PriorMeans | None = None,
-        news: tuple[Floats, Floats] | None = None,
-    ) -> tuple[Revision, tuple[Floats, Floats]]:
-        """One side's revision, and its cavities and their variances for the added entries.
+        own: Nodes,
+        lines: Lines,
+        centres: Floats,
+        new: Indices | None = None,
+        news: News | None = None,
+    ) -> tuple[News, News]:
+        """Solve nodes under priors with these `centres`; also give the cavities of `new` entries.
 
-        A node's old entries are already in its factor, so they enter with no residual and only
-        say how firmly it is held. `news` is the other side's cavities, if it has gone first.
+        If some entries are marked `new`, the rest are already in the nodes' factors. They then
+        bring no residual, and only say how firmly a node is held. `news` is what the new
+        entries' other nodes say, if not their stored states.
         """
-        nodes, owners = np.unique(change.nodes(side), return_inverse=True)
-        partners, adding = change.nodes(1 - side), change.weights > 0
-        before, own = self.store.lines(side, nodes), self.lookup(side, nodes)
-        keys = before.owners << 32 | before.others
-        dropped = np.flatnonzero(np.isin(keys, owners << 32 | partners, kind="sort"))
-        added = Line(
-            partners[adding], change.values[adding], change.weights[adding] * self.fresh_weight
-        )
-        lines, places = before.without(dropped).with_added(owners[adding], added)
-
-        mean = own.mean if means is None else means(side, nodes, lines)
-        centre = own.factor + mean - own.mean
-        if len(dropped):
-            centre -= self._pull_of(side, own, before, dropped)
-        other = self.lookup(1 - side, lines.others)
-        if news is not None:
-            other.factor[places], other.uncertainty[places] = news
-        values = np.einsum("er,er->e", own.factor[lines.owners], other.factor)
-        values[places] = added.values
-        precisions = self._precisions(own, other, lines)
-        heard = hear(
-            lines.starts, values, precisions, other.factor, Prior(centre, self.precisions[side])
-        )
-        states = Nodes(heard.factor, mean, _mean_variances(heard, lines, own), own.noise_scale)
-        bare = np.diff(lines.starts) == 0
-        states.factor[bare] = mean[bare]
-        return Revision(nodes, states, lines), (heard.cavities[places], heard.variances[places])
-
-    def _precisions(self, own: Nodes, other: Nodes, lines: Lines) -> Floats:
-        noise = self.noise * own.noise_scale[lines.owners] * other.noise_scale
-        return lines.weights / (noise + lines.weights * other.uncertainty)
-
-    def _pull_of(self, side: int, own: Nodes, lines: Lines, places: Indices) -> Floats:
-        """The shift of prior mean that would pull on the nodes as some of their entries do."""
-        other, owners = self.lookup(1 - side, lines.others[places]), lines.owners[places]
-        residuals = lines.values[places] - np.einsum("er,er->e", own.factor[owners], other.factor)
-        # At a fixed point, the residual over the noise is the pull, whatever the uncertainty.
-        slopes = (
-            residuals
-            * lines.weights[places]
-            / (self.noise * own.noise_scale[owners] * other.noise_scale)
-        )
-        pulls = np.zeros(own.factor.shape)
-        np.add.at(pulls, owners, slopes[:, None] * other.factor)
-        return np.asarray(np.linalg.solve(self.precisions[side], pulls.T).T, np.float64)
-
-
-def _mean_variances(heard: Heard, lines: Lines, own: Nodes) -> Floats:
-    degrees = np.diff(lines.starts)
-    totals = np.bincount(lines.owners, heard.variances, len(degrees))
-    return np.where(degrees > 0, totals / np.maximum(degrees, 1), own.uncertainty)
+        beliefs = News(np.empty(centres.shape), np.empty(len(centres)))
+        places = np.empty(0, int) if new is None else new
+        cavities = News(np.empty((len(places), centres.shape[1])), np.empty(len(places)))
+        for nodes, part in lines.blocks(_ENTRIES_AT_A_TIME):
+            begin, owners = lines.starts[nodes.start], part.owners
+            which = np.flatnonzero((places >= begin) & (places < lines.starts[nodes.stop]))
+            at, other = places[which] - begin, self.lookup(1 - side, part.others)
+            values = given = (part.values - self.origin) / self.unit
+            if news is not None:
+                other.factor[at], other.uncertainty[at] = news.vectors[which], news.variances[which]
+            if new is not None:
+                values = np.einsum("er,er->e", own.factor[nodes][owners], other.factor)
+                values[at] = given[at]
+            noises = self.noise * own.noise_scale[nodes][owners] * other.noise_scale
+            precisions = part.weights / (noises + part.weights * other.uncertainty)
+            prior = Prior(centres[nodes], self.precisions[side])
+            heard = hear(part.starts, values, precisions, other.factor, prior)
+            beliefs.vectors[nodes], degrees = heard.factor, np.diff(part.starts)
+            totals = np.bincount(owners, heard.variances, len(degrees))
+            unknown = self.states[side].array[-1, -2]
+            beliefs.variances[nodes] = np.where(
+                degrees > 0, totals / np.maximum(degrees, 1), unknown
+            )
+            cavities.vectors[which], cavities.variances[which] = (
+                heard.cavities[at],
+                heard.variances[at],
+            )
+        return beliefs, cavities

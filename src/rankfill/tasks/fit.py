@@ -1,6 +1,6 @@
 """The result of a completion."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from rankfill.tasks.scaling import Scaling
 from rankfill.tasks.settings import Settings
 
 MAX_DENSE_CELLS = 2_000_000_000
-# Under forgetting, an entry that weighs this little beside the new ones is dropped.
+# Under forgetting, an entry that has only this share of its weight left is dropped.
 _FORGOTTEN = 1e-2
 
 
@@ -50,7 +50,9 @@ class Fit:
     """For updates."""
     lowest_error: float
     """The lowest estimated error of this fit and of those that it was updated from."""
-    known_beliefs: Beliefs | None = field(default=None)
+    known_beliefs: Beliefs | None = None
+    retained: Floats | None = None
+    """The share of its weight that forgetting has left each entry; None if all of it."""
 
     @classmethod
     def of(
@@ -93,7 +95,7 @@ class Fit:
     def interval(
         self, rows: ArrayLike, cols: ArrayLike, level: float = 0.9
     ) -> tuple[Floats, Floats]:
-        """(low, high) between which this share of new observations, of weight 1, falls."""
+        """(low, high) between which this share of new observations, of average weight, falls."""
         pairs = self._positions(rows, cols)
         with open_pool(self.settings.threads) as pool:
             scaling, posterior = self.beliefs(pool)
@@ -171,10 +173,7 @@ class Fit:
 
     def _changed(self, change: Entries, form: Form, forgetting: float, repeats: int) -> Self:
         run = self.settings.start_run(np.random.default_rng(self.seed))
-        entries = replace(self.entries, weights=self.entries.weights * (1 - forgetting))
-        if forgetting and len(change):
-            entries = entries.select(entries.weights >= _FORGOTTEN * change.weights.mean())
-        entries = entries.revised(change)
+        entries, retained = self._merged(change, forgetting)
         with open_pool(self.settings.threads) as pool:
             scaling = Scaling.of(entries)
             scaled = Backend(scaling.scale(entries), pool)
@@ -182,8 +181,24 @@ class Fit:
             repeats += self.report.repeats
             fit = self.of(solution, scaled, scaling, entries, form, self.settings, repeats, run)
         return replace(
-            fit, known_beliefs=beliefs, lowest_error=min(fit.lowest_error, self.lowest_error)
+            fit,
+            known_beliefs=beliefs,
+            retained=retained,
+            lowest_error=min(fit.lowest_error, self.lowest_error),
         )
+
+    def _merged(self, change: Entries, forgetting: float) -> tuple[Entries, Floats | None]:
+        if not forgetting and self.retained is None:
+            return self.entries.revised(change), None
+        shares = (1 - forgetting) * (
+            np.ones(len(self.entries)) if self.retained is None else self.retained
+        )
+        kept = shares >= (_FORGOTTEN if change.weights.any() else 0)
+        old = replace(self.entries, weights=self.entries.weights * (1 - forgetting)).select(kept)
+        ages = replace(old, values=shares[kept]).revised(
+            replace(change, values=np.ones(len(change)))
+        )
+        return old.revised(change), ages.values
 
     def _positions(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Indices, Indices]:
         rows = as_positions(rows, "rows", self.shape[ROWS])

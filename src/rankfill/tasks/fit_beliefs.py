@@ -73,5 +73,7 @@ class Beliefs(NamedTuple):
         fresh_weight = 1 / scaling.weight
         return cls(
             scaling,
-            Posterior(store, states, precisions, noise, fresh_weight, calibration, len(entries)),
+            Posterior(
+                store, states, precisions, noise, noise, fresh_weight, calibration, len(entries)
+            ),
         )

@@ -14,6 +14,7 @@ from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
 from rankfill.solvers.loop import Run
 from rankfill.solvers.posterior import MOST_STALENESS, Posterior
+from rankfill.solvers.revision import revise
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.request import Request, solve
 from rankfill.strategy.solution import Solution
@@ -105,7 +106,7 @@ def _locally(
 ) -> tuple[Solution, Beliefs]:
     posterior, report = deepcopy(beliefs.posterior), fit.report
     posterior.commit(
-        change, posterior.forgetful(forgetting).revise(change), forgetting, ExitStack()
+        change, revise(posterior.forgetful(forgetting), change), forgetting, ExitStack()
     )
     left, right = (
         factor[:size] for factor, size in zip(posterior.factors(), change.shape, strict=True)

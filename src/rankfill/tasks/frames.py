@@ -66,13 +66,20 @@ def blank(table: Any, shape: tuple[int, int]) -> Any:
         return type(table)(
             gaps, [*table.columns, *islice(more, shape[1] - table.width)], orient="row"
         )
-    index, columns = (
-        labels.append(sys.modules["pandas"].RangeIndex(len(labels), size))
-        if size > len(labels)
-        else labels
-        for labels, size in zip(table.axes, shape, strict=True)
-    )
+    index, columns = (_lengthened(*axis) for axis in zip(table.axes, shape, strict=True))
     return type(table)(gaps, index, columns)
+
+
+def _lengthened(labels: Any, size: int) -> Any:
+    if size == len(labels):
+        return labels
+    numbers = labels.dtype.kind in "iu"
+    more = (
+        count(labels.max() + 1)
+        if numbers
+        else (str(k) for k in count(len(labels)) if str(k) not in labels)
+    )
+    return labels.append(sys.modules["pandas"].Index(list(islice(more, size - len(labels)))))
 
 
 def aligned(table: Any, earlier: Any) -> Any:

@@ -63,10 +63,12 @@ class Habits:
     def of(self, side: int, lines: Lines, growth: float) -> Floats:
         """The habits of nodes with these entries, when their mean degree has grown by `growth`."""
         basis, degrees = self.bases[1 - side], np.diff(lines.starts)
-        charted = lines.others < len(basis)
-        sums = np.zeros((len(charted) + 1, basis.shape[1]))
-        sums[1:][charted] = basis[lines.others[charted]]
-        totals = np.diff(sums.cumsum(axis=0)[lines.starts], axis=0)
+        totals = np.zeros((len(degrees), basis.shape[1]))
+        for nodes, part in lines.blocks(_SAMPLE // 4):
+            charted = part.others < len(basis)
+            sums = np.zeros((len(charted) + 1, basis.shape[1]))
+            sums[1:][charted] = basis[part.others[charted]]
+            totals[nodes] = np.diff(sums.cumsum(axis=0)[part.starts], axis=0)
         return totals / growth * (np.maximum(degrees, 1)[:, None] / growth) ** -TEMPERING
 
 

@@ -3,25 +3,28 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rankfill.backends.threads import predict
-from rankfill.core.arrays import Floats, Indices
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.node_table import NodeTable
 from rankfill.core.store import Lines
 from rankfill.solvers.posterior import Posterior
+from rankfill.solvers.revision import revise
 from rankfill.tasks.ratings.habits import Habits, as_features
 from rankfill.tasks.ratings.report import RatingsReport
 from rankfill.tasks.vocabulary import UNKNOWN, Vocabulary
 
 N_OFFSETS = 2
 """The leading coordinates of a factor, which carry the user's and the item's offset."""
+# In standard deviations from the mean.
+_WILD = 20.0
 
 
 class RatingScale(NamedTuple):
@@ -84,8 +87,7 @@ class RatingsModel:
         erased_users: Indices | None,
     ) -> tuple[Entries, list[Vocabulary], list[Floats]]:
         """The ratings, ids and features that a change leaves, for a fit from scratch."""
-        held = self.posterior.remembered(forgetting)
-        ratings = replace(held, values=self.scale.clip(self.scale.outward(held.values)))
+        ratings = self.posterior.remembered(forgetting)
         labels = [
             [*old.labels, *new] for old, new in zip(self.vocabularies, newcomers, strict=True)
         ]
@@ -104,6 +106,21 @@ class RatingsModel:
             ],
         )
 
+    def upsets_scale(self, change: Entries) -> bool:
+        """Whether a change brings a wild rating, or takes the last at one end of the range."""
+        given = change.values[change.weights > 0]
+        if (np.abs(given - self.scale.mean) > _WILD * self.scale.spread).any():
+            return True
+        store, (rows, owners) = self.posterior.store, np.unique(change.rows, return_inverse=True)
+        lines = store.lines(ROWS, rows)
+        going = np.isin(lines.owners << 32 | lines.others, owners << 32 | change.cols, kind="sort")
+        lost = np.False_
+        for end in (self.scale.lowest, self.scale.highest):
+            at_end = lines.values == end
+            if at_end[going].any() and not (at_end[~going].any() or end in given):
+                lost |= np.count_nonzero(store.entries().values == end) == at_end.sum()
+        return bool(lost)
+
     def habits_of(self, side: int, lines: Lines) -> Floats:
         return self.habits.of(side, lines, self._growth(side))
 
@@ -120,8 +137,7 @@ class RatingsModel:
             lowest=float(given.min(initial=self.scale.lowest)),
             highest=float(given.max(initial=self.scale.highest)),
         )
-        change = replace(change, values=scale.inward(change.values))
-        revisions = self.posterior.forgetful(forgetting).revise(change, self.prior_means)
+        revisions = revise(self.posterior.forgetful(forgetting), change, self.prior_means)
         habits = [self.habits_of(side, revisions[side].lines) for side in (ROWS, COLS)]
 
         def commit(undo: ExitStack) -> None:
@@ -148,6 +164,14 @@ class RatingsModel:
         for node in nodes.tolist():
             undo.callback(vocabulary.rewrite, node, vocabulary.labels[node])
             vocabulary.rewrite(node, None)
+
+    def informed(self, side: int, nodes: Indices) -> Flags:
+        """Which nodes have ratings or features."""
+        distinct, places = np.unique(nodes, return_inverse=True)
+        rated = [
+            len(self.posterior.store.line(side, node).others) > 0 for node in distinct.tolist()
+        ]
+        return (np.array(rated, bool) | self.extras[side].take(distinct).any(axis=1))[places]
 
     def _growth(self, side: int) -> float:
         """How a side's mean degree has grown since the last full fit."""

@@ -15,6 +15,7 @@ from rankfill.core.observations import Observations
 from rankfill.core.store import Lines
 from rankfill.kernels.lanes import padded
 from rankfill.kernels.ranking import keep_best
+from rankfill.solvers.revision import revise
 from rankfill.tasks.ratings.habits import TEMPERING
 from rankfill.tasks.ratings.model import N_OFFSETS, RatingsModel
 from rankfill.tasks.vocabulary import UNKNOWN
@@ -45,8 +46,8 @@ def visitor(model: RatingsModel, items: Indices, ratings: Floats) -> Audience:
     factor, rated = posterior.lookup(ROWS, nobody).factor, posterior.store.lines(ROWS, nobody)
     if len(items):
         stranger = np.full(len(items), posterior.store.shape[ROWS])
-        change = Entries.merged(Observations(stranger, items, model.scale.inward(ratings)))
-        revision, _ = posterior.revise_side(ROWS, change, model.prior_means)
+        change = Entries.merged(Observations(stranger, items, ratings))
+        revision, _ = revise(posterior, change, model.prior_means)
         factor, rated = revision.states.factor, revision.lines
     return Audience(factor, model.habits_of(ROWS, rated), rated)
 

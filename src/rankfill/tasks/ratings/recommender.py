@@ -26,7 +26,7 @@ from rankfill.tasks.ratings.training import train
 from rankfill.tasks.vocabulary import UNKNOWN, Coded, Vocabulary, coded
 
 MOST_RANK = 254
-_SCORES_AT_A_TIME = 50_000
+_SCORES_AT_A_TIME, _FEW_EXCLUSIONS = 50_000, 500
 
 Ranked = list[tuple[Hashable, float]]
 
@@ -114,8 +114,8 @@ class Recommender:
         records = read_records(users, items, ratings, weights)
         vocabularies, extras = [], []
         for ids, features in (
-            (records.users, read_features(user_features, "user_features")),
-            (records.items, read_features(item_features, "item_features")),
+            (records.users, read_features(user_features, "user_features", records.users)),
+            (records.items, read_features(item_features, "item_features", records.items)),
         ):
             described, unrated = Vocabulary(ids.labels).with_newcomers(features.ids)
             vocabularies.append(Vocabulary([*ids.labels, *unrated]))
@@ -147,12 +147,12 @@ class Recommender:
     def knows_users(self, users: Any) -> Flags:
         """Which users get predictions of their own, and not the fallback."""
         with self._reading:
-            return self._positions(ROWS, some_ids(users, "users")) != UNKNOWN
+            return self._fitted.informed(ROWS, self._positions(ROWS, some_ids(users, "users")))
 
     def knows_items(self, items: Any) -> Flags:
         """Which items get predictions of their own, and not the fallback."""
         with self._reading:
-            return self._positions(COLS, some_ids(items, "items")) != UNKNOWN
+            return self._fitted.informed(COLS, self._positions(COLS, some_ids(items, "items")))
 
     def predict(self, users: Any, items: Any = None) -> Floats:
         """The expected rating of each pair, within the range of the ratings seen."""
@@ -185,13 +185,22 @@ class Recommender:
 
         A score is roughly the chance that the user picks the item next and likes it.
         """
-        return next(self.recommend_many([user], n, candidates=candidates, exclude=exclude))[1]
+        check_count("n", 0 if n is None else n, 1)
+        barred = _item_lists(None, exclude)[1]
+        if candidates is not None or len(barred.labels) > _FEW_EXCLUSIONS:
+            return next(self.recommend_many([user], n, candidates=candidates, exclude=barred))[1]
+        # A longer list, thinned out, spares sorting a catalogue of its own.
+        ranked, skipped = (
+            next(self.recommend_many([user], n + len(barred.labels)))[1],
+            Vocabulary(barred.labels),
+        )
+        return [entry for entry in ranked if skipped.find(entry[0]) == UNKNOWN][:n]
 
     def recommend_many(
         self, users: Any = None, n: int = 10, *, candidates: Any = None, exclude: Any = None
     ) -> Iterator[tuple[Hashable, Ranked]]:
         """(user, recommendations) for some users or all, worked out a batch at a time."""
-        check_count("n", n, 1)
+        check_count("n", 0 if n is None else n, 1)
         ids = coded(self.users if users is None else users, "users")
         lists = _item_lists(candidates, exclude)
 
@@ -212,7 +221,7 @@ class Recommender:
 
     def similar_items(self, item: Hashable, n: int = 10) -> Ranked:
         """The items most like one that the model knows, as (item, likeness from -1 to 1)."""
-        check_count("n", n, 1)
+        check_count("n", 0 if n is None else n, 1)
         with self._reading:
             place = int(self._positions(COLS, coded([item], "items"))[0])
             if place == UNKNOWN:
@@ -236,7 +245,7 @@ class Recommender:
         self, rated: Any, ratings: Any, n: int = 10, *, candidates: Any = None, exclude: Any = None
     ) -> Ranked:
         """Recommend for someone who gave `ratings` to `rated`. The model is not changed."""
-        check_count("n", n, 1)
+        check_count("n", 0 if n is None else n, 1)
         with self._reading:
             audience, offer = (
                 self._visitor(rated, ratings),
@@ -366,7 +375,9 @@ class Recommender:
         erased: Indices | None = None,
     ) -> None:
         model = self._fitted
-        if model.posterior.staleness_after(change, forgetting) > MOST_STALENESS:
+        if model.posterior.staleness_after(
+            change, forgetting
+        ) > MOST_STALENESS or model.upsets_scale(change):
             entries, vocabularies, extras = model.after(change, newcomers, forgetting, erased)
             # What removals leave may be too little to fit afresh; then the old priors serve on.
             if len(entries) and np.ptp(entries.values) > 0:

@@ -1,7 +1,7 @@
 """Ratings and pairs of ids, from three sequences or a data frame."""
 
-import re
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +9,17 @@ import numpy as np
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import as_floats
+from rankfill.tasks.column_names import (
+    COL_NAMES,
+    INDEX_NAME,
+    ROW_NAMES,
+    TIME_NAME,
+    VALUE_NAMES,
+    WEIGHT_NAME,
+    named,
+    plain,
+)
 from rankfill.tasks.vocabulary import Coded, coded
-
-COLUMN_NAMES = {
-    "users": r"(user|customer|member|reviewer).?(id)?|uid",
-    "items": r"(item|movie|film|product|book|song).?(id)?|iid",
-    "ratings": r"ratings?|score|stars|value",
-}
 
 
 class Records(NamedTuple):
@@ -29,7 +33,10 @@ class Records(NamedTuple):
 
 def read_records(users: Any, items: Any, ratings: Any, weights: Any) -> Records:
     if items is None and ratings is None:
-        users, items, ratings = _frame_columns(users, 3)
+        users, items, ratings, column = _frame_columns(users, 3)
+        weights = column if weights is None else weights
+    elif isinstance(ratings, Real):
+        users, items, ratings = [users], [items], [ratings]
     ids = coded(users, "users"), coded(items, "items")
     values = as_floats(ratings, "ratings")
     weights = np.ones(values.shape) if weights is None else as_floats(weights, "weights")
@@ -58,7 +65,7 @@ def read_records(users: Any, items: Any, ratings: Any, weights: Any) -> Records:
 def read_pairs(users: Any, items: Any) -> tuple[Coded, Coded]:
     """Two sequences of one length, or a frame. A single id goes with every id on the other side."""
     if items is None:
-        users, items = _frame_columns(users, 2)
+        users, items, _ = _frame_columns(users, 2)
     left, right = some_ids(users, "users"), some_ids(items, "items")
     if is_single(users):
         left = left._replace(codes=np.zeros_like(right.codes))
@@ -81,16 +88,28 @@ def some_ids(ids: Any, name: str) -> Coded:
 
 
 def _frame_columns(frame: Any, count: int) -> list[Any]:
-    """Columns with the usual names; those not found by name are the first ones left."""
-    wanted = list(COLUMN_NAMES)[:count]
+    """Users, items and so on by their usual names, else in order; then any weights, or None."""
+    roles = ["users", "items", "ratings"][:count]
     if not hasattr(frame, "columns") or len(frame.columns) < count:
-        raise RankfillError(f"expected {', '.join(wanted)} as sequences, or a data frame of them")
-    names, found = list(frame.columns), {}
-    for role in wanted:
-        matches = [name for name in names if re.fullmatch(COLUMN_NAMES[role], str(name).lower())]
-        if len(matches) > 1:
-            raise RankfillError(f"columns {matches} could each be the {role}; pass them one by one")
-        if matches:
-            found[role] = matches[0]
-    rest = (name for name in names if name not in found.values())
-    return [frame[found[role] if role in found else next(rest)] for role in wanted]
+        raise RankfillError(f"expected {', '.join(roles)} as sequences, or a data frame of them")
+    labels = list(frame.columns)
+    names, free = [plain(str(label)) for label in labels], list(range(len(labels)))
+    found = []
+    for patterns in (ROW_NAMES, COL_NAMES, VALUE_NAMES):
+        found.append(named(names, free, patterns))
+        free = [col for col in free if col != found[-1]]
+    found, needed = found[:count], found[:count].count(None)
+    asides = [
+        col for col in free if INDEX_NAME.fullmatch(names[col]) or TIME_NAME.fullmatch(names[col])
+    ]
+    free = [col for col in free if col not in asides[: max(len(free) - needed, 0)]]
+    weights = None
+    if len(free) == needed + 1 and WEIGHT_NAME.fullmatch(names[free[-1]]):
+        weights = frame[labels[free.pop()]]
+    numbered = all(not isinstance(label, str) for label in labels)
+    if needed and (len(free) < needed or (count == 3 and len(free) > needed and not numbered)):
+        raise RankfillError(
+            f"cannot tell which of the columns {labels} are the {', '.join(roles)}; "
+            "pass them one by one"
+        )
+    return [*(frame[labels[free.pop(0) if col is None else col]] for col in found), weights]

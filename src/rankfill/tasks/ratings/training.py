@@ -1,6 +1,7 @@
 """Fit the ratings model from scratch."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -86,13 +87,16 @@ def train(
         vocabularies=vocabularies,
         scale=scale,
         posterior=Posterior(
-            Store(every, every.shape),
+            Store(replace(every, values=ratings.values), every.shape),
             states,
             precisions,
+            solver.noise,
             solver.noise,
             1 / weight,
             calibration,
             len(every),
+            scale.mean,
+            scale.spread,
         ),
         habits=habits,
         node_habits=[NodeTable(own.astype(np.float32)) for own in node_habits],
@@ -111,8 +115,9 @@ def _among(flags: Flags, rows: Floats) -> Floats:
 
 def _standardiser(features: Floats) -> Floats:
     """The matrix that centres and scales features whose first is the constant 1."""
-    spreads = features.std(axis=0)
-    varies = spreads > 1e-9 * np.abs(features).max(axis=0)
+    sizes = np.abs(features).max(axis=0)
+    spreads = sizes * (features / np.where(sizes > 0, sizes, 1)).std(axis=0)
+    varies = spreads > 1e-9 * sizes
     scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=varies)
     change = np.diag(scales)
     change[0] = -features.mean(axis=0) * scales
