@@ -82,6 +82,26 @@ def test_the_form_and_scale_of_the_input_do_not_matter(split):
     assert_allclose((rescaled + 7) / 1e6, expected, atol=1e-4)
 
 
+def test_frame_columns_are_found_by_name_or_refused():
+    columns = {
+        "Unnamed: 0": range(4),
+        "User-ID": SMALL[0],
+        "ISBN": SMALL[1],
+        "Book-Rating": SMALL[2],
+    }
+    model = rf.Recommender().fit(pd.DataFrame(columns | {"weight": [1, 1, 1, 0]}))
+    assert (model.users, model.items, model.report.n_ratings) == (["a", "b"], ["x", "y"], 3)
+    with pytest.raises(rf.RankfillError, match="cannot tell"):
+        rf.Recommender().fit(pd.DataFrame(dict(zip("pqrs", columns.values(), strict=True))))
+    with pytest.raises(rf.RankfillError, match="none of the rated ids"):
+        rf.Recommender().fit(*SMALL, item_features={"X": [1], "Y": [2]})
+
+
+def test_the_scale_of_the_weights_does_not_matter():
+    plain, heavy = (rf.Recommender().fit(*SMALL, [weight] * 4) for weight in (1, 128))
+    assert_allclose(plain.interval(*SMALL[:2], 0.3), heavy.interval(*SMALL[:2], 0.3))
+
+
 def test_zeros_are_ratings():
     model = rf.Recommender().fit(*SMALL[:2], [0, 0, 4, 2])
     assert (model.report.n_ratings, model.predict("nobody", "nothing")) == (4, 1.5)
@@ -103,7 +123,9 @@ def test_weights_of_one_and_of_zero_change_nothing():
     assert_array_equal(weighted.predict(*pairs), rf.Recommender().fit(*SMALL).predict(*pairs))
 
 
-@pytest.mark.parametrize("form", ["tags", "numbers", "frame"])
+@pytest.mark.parametrize(
+    "form", ["tags", "numbers", "frame", "sorted", "indexed", "series", "named"]
+)
 def test_features_predict_items_without_ratings(form):
     rng = np.random.default_rng(0)
     users, items = rng.integers(100, size=3000), rng.integers(200, size=3000)
@@ -113,6 +135,13 @@ def test_features_predict_items_without_ratings(form):
         "tags": genres,
         "numbers": {item: [1990 + item % 2, rng.normal()] for item in genres},
         "frame": pd.DataFrame({"item": list(genres), "genres": list(genres.values())}),
+        "sorted": pd.DataFrame({"item": list(genres), "odd": np.arange(202) % 2}, dtype=object)
+        .sample(frac=1, random_state=0)
+        .reset_index(drop=True)
+        .sort_values("odd"),
+        "indexed": pd.DataFrame({"odd": np.arange(202) % 2}),
+        "series": pd.Series(genres),
+        "named": {item: {"odd": item % 2, "kind": "film"} for item in genres},
     }[form]
     model = rf.Recommender().fit(users, items, ratings, item_features=features)
     assert_allclose(

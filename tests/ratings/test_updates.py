@@ -124,3 +124,41 @@ def test_readers_see_only_whole_updates(model, split):
     assert len(seen) > 1
     assert seen <= whole
     assert view(model) == view(twin)
+
+
+@pytest.mark.parametrize("typo", [9, 4500, 1e200])
+def test_a_corrected_typo_leaves_no_trace(model, split, typo):
+    (user, item, rating), test = split[0].take(0), split[1]
+    before = test.rmse(model.predict(*test[:2]))
+    model.update(user, item, typo)
+    assert np.isfinite(model.predict(*test[:2])).all()
+    model.update(user, item, rating)
+    assert test.rmse(model.predict(*test[:2])) == pytest.approx(before, abs=0.002)
+    assert model.interval(*test[:2])[1].max() == 5
+
+
+def test_sending_ratings_again_does_not_drift(model, split):
+    train, busiest = split[0], np.bincount(split[0].users).argmax()
+    before = model.predict(busiest, model.items)
+    for _ in range(15):
+        model.update(*train.take(train.users == busiest))
+        model.update(*train.take([0]))
+    assert np.sqrt(np.mean((model.predict(busiest, model.items) - before) ** 2)) < 0.12
+
+
+def test_removing_most_of_a_history_is_close_to_a_refit(model, split):
+    train, busiest = split[0], np.bincount(split[0].users).argmax()
+    gone = np.flatnonzero(train.users == busiest)[20:]
+    refit = rf.Recommender().fit(*train.take(np.delete(np.arange(len(train.users)), gone)))
+    model.remove(*train.take(gone)[:2])
+    difference = model.predict(busiest, model.items) - refit.predict(busiest, model.items)
+    assert np.sqrt(np.mean(difference**2)) < 0.15
+
+
+def test_intervals_hold_under_forgetting(model, split):
+    test = split[1]
+    for begin in range(0, 6000, 500):
+        model.update(*test.take(slice(begin, begin + 500)), forgetting=0.1)
+    rest = test.take(slice(6000, None))
+    low, high = model.interval(*rest[:2])
+    assert np.mean((low <= rest.values) & (rest.values <= high)) == pytest.approx(0.9, abs=0.03)

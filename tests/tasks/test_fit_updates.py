@@ -105,3 +105,21 @@ def test_refusals_leave_the_fit_alone():
     with pytest.raises(rf.RankfillError, match="no entry at row 0, column 0"):
         fit.remove([0], [0])
     assert_array_equal(fit.filled(), before)
+
+
+def test_a_heavy_new_entry_does_not_push_out_the_old():
+    _, data = low_rank((30, 20), 2, 1.0, 12, noise=0.1)
+    heavy = rf.Observations([0], [0], [data[0, 0]], weights=[200])
+    assert len(rf.complete(data).update(heavy, forgetting=1e-4).entries) == data.size
+
+
+def test_new_rows_may_be_empty(tmp_path):
+    _, data = low_rank((60, 40), 2, 1.0, 13, noise=0.1)
+    table = pd.DataFrame(data, [f"r{k}" for k in range(60)], range(2, 42))
+    rf.save(
+        rf.complete(table).update(rf.Observations([0], [0], [data[0, 0]], (70, 41))),
+        tmp_path / "fit",
+    )
+    fit = rf.load(tmp_path / "fit")
+    assert fit.report.undetermined_rows.tolist() == list(range(60, 70))
+    assert fit.filled().columns.tolist() == list(range(2, 43))
