@@ -21,6 +21,7 @@ _ENOUGH_OF_A_KIND = 50
 # Neighbouring rows help if they save this share of the held-out mean square, and more than the
 # choice of weights saves by chance on so few cells.
 _WORTHWHILE, _CHANCE_CELLS = 0.04, 12.0
+_TAME_SHARE = 0.99
 _REFIT_STEPS = 4
 
 
@@ -77,12 +78,15 @@ class Series(NamedTuple):
     guides: _Guides
     weights: Floats
     """Rival by kind of gap by column."""
+    doubts: Floats
+    """For each kind of gap, a factor on the blend's variance."""
 
     def predict(self, rows: Floats, base: Belief, ensemble: Ensemble) -> Belief:
         """Every gap, in row order, given the unordered model's belief about it."""
         gaps = np.isnan(rows)
-        weights = self.weights[:, gap_kinds(gaps), np.nonzero(gaps)[1]]
-        return self.guides.rivals(rows, base, ensemble).mixed(weights)
+        kinds, cols = gap_kinds(gaps), np.nonzero(gaps)[1]
+        belief = self.guides.rivals(rows, base, ensemble).mixed(self.weights[:, kinds, cols])
+        return belief._replace(variance=belief.variance * self.doubts[kinds])
 
 
 class Tested(NamedTuple):
@@ -135,13 +139,25 @@ def fit_series(rows: Floats, ensemble: Ensemble, work: Work) -> Tested | None:
     truth = np.concatenate([each.truth for each in rounds])
     cols, kinds = np.hstack([[each.cols, each.kinds] for each in rounds])
     errors = ensemble.stressed(rivals.mean, truth, cols, rivals.mean[0])
+    # A few wild cells, which most rivals miss, must not decide for all the others.
+    typical = np.median(np.abs(errors), axis=0) + 1e-300
+    errors *= np.minimum(np.quantile(typical, _TAME_SHARE) / typical, 1.0)
     weights = _weights(errors, kinds, cols, rows.shape[1])
     chosen = weights[:, kinds, cols]
     saved = 1 - ((chosen * errors).sum(axis=0) ** 2).sum() / ((errors[0] ** 2).sum() + 1e-300)
     helps = bool(saved > _WORTHWHILE + _CHANCE_CELLS / len(truth))
-    return Tested(
-        Series(guides, weights), Judged(ensemble, rivals.mixed(chosen), truth, cols), helps
-    )
+    mean, variance = rivals.mixed(chosen)
+    doubts = _doubts((mean - truth) ** 2 / (variance + 1e-300), kinds)
+    judged = Judged(ensemble, Belief(mean, variance * doubts[kinds]), truth, cols)
+    return Tested(Series(guides, weights, doubts), judged, helps)
+
+
+def _doubts(surprises: Floats, kinds: Indices) -> Floats:
+    """For each kind of gap, how its errors compare with their variances, beside all kinds'."""
+    doubts, overall = np.ones(WHOLE_COLUMN + 1), np.quantile(surprises, 0.8)
+    for kind in np.flatnonzero(np.bincount(kinds) >= _ENOUGH_OF_A_KIND):
+        doubts[kind] = (np.quantile(surprises[kinds == kind], 0.8) + 1e-9) / (overall + 1e-9)
+    return doubts
 
 
 def _weights(errors: Floats, kinds: Indices, cols: Indices, n_cols: int) -> Floats:
