@@ -109,8 +109,10 @@ class Backend:
         sides = np.where(turns[order] > 0, order >= n_rows, -1)
         cuts = np.flatnonzero(np.diff(sides, prepend=-1, append=-1)).tolist()
         for first, last in pairwise(cuts):
-            prior = packed[sides[first]]
-            sweep.sweep_nodes(first, last, inbox, *prior, outbox, _NO_NUMBERS, _NO_VECTORS, scratch)
+            precision, pulls = packed[sides[first]]
+            sweep.sweep_nodes(
+                first, last, inbox, precision, pulls, outbox, _NO_NUMBERS, _NO_VECTORS, scratch
+            )
         solved = stacked[places, : factors.rank]
         return Factors(solved[:n_rows], solved[n_rows:])
 

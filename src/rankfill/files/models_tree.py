@@ -125,12 +125,16 @@ def _state(value: Any) -> dict[str, Any]:
     return dict(vars(value))
 
 
+def _set_attributes(bare: Any, state: dict[str, Any]) -> None:
+    bare.__dict__.update(state)
+
+
 def _rebuilt(kind: Any, state: dict[str, Any]) -> Any:
     if tag_of(kind) not in _ESTIMATORS:
         value = kind(**state)
     else:
         value = kind.__new__(kind)
-        vars(kind).get("__setstate__", lambda bare, state: vars(bare).update(state))(value, state)
+        vars(kind).get("__setstate__", _set_attributes)(value, state)
     # Kernels do not check bounds, so what they will index by is checked here.
     getattr(value, "check_whole", lambda: None)()
     return value

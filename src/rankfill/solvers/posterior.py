@@ -22,7 +22,7 @@ from rankfill.core.node_table import NodeTable
 from rankfill.core.prior import Prior
 from rankfill.core.store import Line, Lines, Store
 
-MOST_STALENESS = 0.4
+MOST_STALENESS = 0.2
 """Past this, a full fit is due. Its cost, spread over the changes, is constant for each."""
 
 # A weight at which an entry only asks a question of its node.

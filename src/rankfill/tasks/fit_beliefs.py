@@ -69,11 +69,11 @@ class Beliefs(NamedTuple):
         calibration = Calibration.of(misses, spreads)
         if noise == _LEAST_NOISE or np.isnan(report.noise):
             calibration = Calibration(np.empty(0))
-        store, precisions = Store(entries, entries.shape), [prior.precision for prior in priors]
+        store, by_side = Store(entries, entries.shape), [prior.precision for prior in priors]
         fresh_weight = 1 / scaling.weight
         return cls(
             scaling,
             Posterior(
-                store, states, precisions, noise, noise, fresh_weight, calibration, len(entries)
+                store, states, by_side, noise, noise, fresh_weight, calibration, len(entries)
             ),
         )

@@ -25,7 +25,6 @@ class Habits:
     """For each side, what each of its nodes adds to the habits of a node that it is linked to."""
     strengths: Floats
     """The singular values, less the part that is only chance."""
-    mean_degrees: tuple[float, float]
 
     @classmethod
     def learned(
@@ -57,11 +56,10 @@ class Habits:
         share = data[some, None] / values
         unaided = data[some] @ ((left - share * right) * (right - share * left))
         strengths = values * np.clip(unaided / (data[some] @ (left * right)), 0, 1)
-        degrees = len(entries) / entries.shape[ROWS], len(entries) / entries.shape[COLS]
-        return cls(bases, strengths, degrees), habits
+        return cls(bases, strengths), habits
 
-    def of(self, side: int, lines: Lines, growth: float) -> Floats:
-        """The habits of nodes with these entries, when their mean degree has grown by `growth`."""
+    def of(self, side: int, lines: Lines) -> Floats:
+        """The habits of nodes with these entries."""
         basis, degrees = self.bases[1 - side], np.diff(lines.starts)
         totals = np.zeros((len(degrees), basis.shape[1]))
         for nodes, part in lines.blocks(_SAMPLE // 4):
@@ -69,7 +67,7 @@ class Habits:
             sums = np.zeros((len(charted) + 1, basis.shape[1]))
             sums[1:][charted] = basis[part.others[charted]]
             totals[nodes] = np.diff(sums.cumsum(axis=0)[part.starts], axis=0)
-        return totals / growth * (np.maximum(degrees, 1)[:, None] / growth) ** -TEMPERING
+        return totals * np.maximum(degrees, 1)[:, None] ** -TEMPERING
 
 
 def as_features(habits: Floats, degrees: Floats | Indices, extra: Floats) -> Floats:

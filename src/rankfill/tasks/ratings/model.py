@@ -121,11 +121,8 @@ class RatingsModel:
                 lost |= np.count_nonzero(store.entries().values == end) == at_end.sum()
         return bool(lost)
 
-    def habits_of(self, side: int, lines: Lines) -> Floats:
-        return self.habits.of(side, lines, self._growth(side))
-
     def prior_means(self, side: int, nodes: Indices, lines: Lines) -> Floats:
-        habits, degrees = self.habits_of(side, lines), np.diff(lines.starts) / self._growth(side)
+        habits, degrees = self.habits.of(side, lines), np.diff(lines.starts)
         return as_features(habits, degrees, self.extras[side].take(nodes)) @ self.coefficients[side]
 
     def prepare(
@@ -138,7 +135,7 @@ class RatingsModel:
             highest=float(given.max(initial=self.scale.highest)),
         )
         revisions = revise(self.posterior.forgetful(forgetting), change, self.prior_means)
-        habits = [self.habits_of(side, revisions[side].lines) for side in (ROWS, COLS)]
+        habits = [self.habits.of(side, revisions[side].lines) for side in (ROWS, COLS)]
 
         def commit(undo: ExitStack) -> None:
             undo.callback(setattr, self, "scale", self.scale)
@@ -172,8 +169,3 @@ class RatingsModel:
             len(self.posterior.store.line(side, node).others) > 0 for node in distinct.tolist()
         ]
         return (np.array(rated, bool) | self.extras[side].take(distinct).any(axis=1))[places]
-
-    def _growth(self, side: int) -> float:
-        """How a side's mean degree has grown since the last full fit."""
-        degree = max(self.posterior.count, 1) / self.posterior.store.shape[side]
-        return degree / self.habits.mean_degrees[side]

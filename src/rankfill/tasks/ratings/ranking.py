@@ -49,7 +49,7 @@ def visitor(model: RatingsModel, items: Indices, ratings: Floats) -> Audience:
         change = Entries.merged(Observations(stranger, items, ratings))
         revision, _ = revise(posterior, change, model.prior_means)
         factor, rated = revision.states.factor, revision.lines
-    return Audience(factor, model.habits_of(ROWS, rated), rated)
+    return Audience(factor, model.habits.of(ROWS, rated), rated)
 
 
 class Catalogue:
