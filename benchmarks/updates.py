@@ -9,6 +9,7 @@ from benchmarks.rating_sets import movielens, synthetic
 from rankfill.paper.instances import RECOVERED, Instance, random_instance
 
 BATCH = 80
+FORGETTING = 0.15
 
 
 def streamed_ratings(rng):
@@ -138,7 +139,7 @@ def rotating_subspace(rng):
         for begin in range(first, n_cols, batch):
             rows, cols = np.nonzero(seen[:, begin : begin + batch])
             fit = fit.update(
-                rf.Observations(rows, begin + cols, noisy[rows, begin + cols]), forgetting=0.25
+                rf.Observations(rows, begin + cols, noisy[rows, begin + cols]), forgetting=FORGETTING
             )
             estimate[:, begin : begin + batch] = fit.to_dense()[:, begin:]
         yield (

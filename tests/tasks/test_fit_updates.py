@@ -53,8 +53,8 @@ def test_new_columns_with_a_new_direction_raise_the_rank(rank):
 def test_small_noisy_updates_are_local_and_keep_up_with_a_refit(tmp_path):
     instance = random_instance((200, 150), 3, 6, 6, noise=0.2)
     places = np.arange(len(instance.data))
-    fit = first = rf.complete(part(instance.data, places[:5000]))
-    for batch in np.array_split(places[5000:], 10):
+    fit = first = rf.complete(part(instance.data, places[:5250]))
+    for batch in np.array_split(places[5250:], 10):
         rf.save(fit, tmp_path / "fit")
         fit = fit.update(part(instance.data, batch))
         assert fit.report.history == ()
