@@ -120,7 +120,8 @@ def large_alone(method, seed):
 
 def large(rng):
     seed = rng.integers(2**32)
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+    # A spawned process would report this one's peak memory as its own.
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
         (error, seconds, peak), (their_error, theirs, _) = pool.map(
             large_alone, [fill, iterative], [seed, seed]
         )

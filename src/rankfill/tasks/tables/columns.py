@@ -8,6 +8,8 @@ from rankfill.core.arrays import Flags, Floats, Indices
 
 # A spread this small beside a column's size is rounding error.
 _CONSTANT = 1e-12
+# In a positive column, no noisy fill is below this share of the smallest observed value.
+_LEAST_SHARE = 0.01
 
 
 class Columns(NamedTuple):
@@ -48,14 +50,9 @@ class Columns(NamedTuple):
     def whole(self) -> Flags:
         return self.integral & ~self.empty
 
-    def limits(self, logged: Flags) -> tuple[Floats, Floats]:
-        """The range of a noisy fill: amounts keep their sign, and 0/1 columns stay within both.
-
-        `logged` marks the skewed ones among the varying columns.
-        """
-        skewed = np.zeros(len(self.counts), bool)
-        skewed[self.varying] = logged
-        floor = np.where(self.lowest >= 0, np.where(skewed, self.lowest / 10, 0.0), -np.inf)
+    def limits(self) -> tuple[Floats, Floats]:
+        """The range of a noisy fill: amounts keep their sign, and 0/1 columns stay within both."""
+        floor = np.where(self.lowest >= 0, self.lowest * _LEAST_SHARE, -np.inf)
         binary = self.integral & (self.lowest == 0) & (self.highest == 1)
         return floor, np.where(binary, 1.0, np.inf)
 

@@ -87,9 +87,7 @@ def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: W
 
 def _judged(model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work) -> Judged:
     varying = model.columns.varying
-    floor, ceiling = (
-        limit / model.units for limit in model.columns.limits(members[-1].view.logged)
-    )
+    floor, ceiling = (limit / model.units for limit in model.columns.limits())
     return judge(members, rows, model.kept.folds, (floor[varying], ceiling[varying]), work)
 
 

@@ -128,9 +128,8 @@ class TableModel(NamedTuple):
 
     def _plausible(self, table: Floats) -> Floats:
         """The nearest values that the columns' kinds and the user's bounds allow."""
-        logged = np.zeros(0, bool) if self.noisy is None else self.noisy.calibration.view.logged
         lower, upper = self.settings.lower, self.settings.upper
-        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits(logged))
+        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits())
         whole = self.columns.whole & self.settings.whole & (np.ceil(floor) <= np.floor(ceiling))
         floor, ceiling = np.where(whole, [np.ceil(floor), np.floor(ceiling)], [floor, ceiling])
         table = table.clip(floor, ceiling)

@@ -14,6 +14,7 @@ _SHIFTS = (0.0, 0.3, 1.0)
 _PLAIN_LOG_BONUS = 0.02
 # On the log scale: how far past the largest value a fill may go, and the variance that counts.
 _HEADROOM, _MOST_VARIANCE = 0.7, 2.0
+_MOSTLY = 2 / 3
 _FARTHEST = 1e6
 
 
@@ -47,6 +48,10 @@ class View(NamedTuple):
             better = possible & (spreads > 1e-4) & (misfit < best)
             best[better] = misfit[better] - _PLAIN_LOG_BONUS * (share == 0)
             logged[better], shift[better] = True, share * typical[better]
+        # Columns that are mostly skewed are likely to be amounts of one kind, related by ratios.
+        positive = (lowest > 0) & (column_spreads(rows) > 1e-4 * typical) & inside.any(axis=0)
+        if (logged & positive).sum() > _MOSTLY * len(lowest):
+            logged[positive], shift[positive] = True, 0.0
         return cls._fitted(rows, logged, shift)
 
     @classmethod
