@@ -68,6 +68,13 @@ def points(result):
         (",4,3,5\n4,,5,3\n3,5,,4\n5,3,4,\n", NUMBERED, "4"),
         ("tag,A,B,C,remark\nP,5,3,4,checked\n", ANCHORS, "P"),
         ("time,A,B,C\n0.5,5,3,4\n1.0,3,5,0\n", ANCHORS, "0.5"),
+        ("t,1,2,3\n10,5,3,4\n11,3,5,0\n", NUMBERED, "10"),
+        (",1,2,3,4\n1,,,,\n2,4,,,\n3,3,5,,\n4,5,3,4,\n", NUMBERED, "4"),
+        (",A,B,C,P\nA,0,0,0,0\nB,4,0,0,0\nC,3,5,0,0\nP,5,3,4,0\n", ANCHORS, "P"),
+        (",i,j,d\n0,4,1,5\n1,4,2,3\n2,4,3,4\n", NUMBERED, "4"),
+        ("tag,anchor,range,time\nP,A,5,1\nP,B,3,2\nP,C,4,3\n", ANCHORS, "P"),
+        (PAIRS, "name,x,y,x_err,y_err\nA,0,0,1,1\nB,4,0,1,2\nC,0,3,2,1\n", "P"),
+        (PAIRS, "name,x,y,status\nA,0,0,anchor\nZ,,,unplaced\nB,4,0,anchor\nC,0,3,anchor\n", "P"),
     ],
 )
 def test_every_layout_of_the_same_ranges(run, distances, anchors, name):
@@ -80,6 +87,17 @@ def test_time_steps_in_a_list(run):
     found = points(run(rows, ANCHORS, "--time-column", "t"))
     assert found["P@1"][:2] == ("4", "3")
     assert float(found["P@2"][0]) == pytest.approx(-2)
+
+
+def test_a_time_column_is_not_passed_over_where_pairs_repeat(run):
+    rows = "tag,anchor,range,timestamp\nP,A,5,1\nP,B,3,1\nP,C,4,1\nP,A,5,2\n"
+    assert "Give --time-column if the points move" in run(rows, ANCHORS).stderr
+    found = points(run(rows, ANCHORS, "--from-column", "tag", "--to-column", "anchor"))
+    assert found["P"] == ("4", "3", "located")
+
+
+def test_a_small_triangle_without_its_diagonal(run):
+    assert set(points(run(",A,B,C\nB,3,,\nC,4,5,\nD,5,4,3\n"))) == set("ABCD")
 
 
 def test_the_report_and_statuses_say_what_is_open(run):
@@ -129,6 +147,7 @@ def test_a_name_like_a_formula_stays_text(run):
         (PAIRS, "X,0,0\n", [], "anchor 'X' is not among the points"),
         (PAIRS, ANCHORS + "A,1,1\n", [], "line 5, column 1: 'A' is given twice"),
         (PAIRS, ANCHORS + "D,1,\n", [], "is not a coordinate"),
+        (PAIRS, "name,x_m,y_m,x_ft\nA,0,0,0\n", [], "could be x_m or x_ft"),
         (PAIRS, "name,lat,lon\nA,50,3\n", [], "lat is an angle"),
         (PAIRS, ANCHORS, ["--dim", "3"], "expected 3 finite numbers"),
         (PAIRS, None, ["-o", "d.csv"], "cannot write d.csv"),

@@ -139,3 +139,25 @@ def test_the_result_pickles_and_prints():
     again = pickle.loads(pickle.dumps(where))
     assert again["P"].tolist() == where["P"].tolist()
     assert repr(again).startswith("Located 4 points, 3 anchors among them")
+
+
+def test_a_noisy_triangle_is_unique():
+    report = rf.locate([*TRIANGLE, ("B", "A", 4.2)]).report
+    assert report.unique
+    assert report.noise == pytest.approx(0.2 / np.sqrt(2))
+
+
+@pytest.mark.parametrize("n_anchors", [3, 4])
+def test_wild_ranges_of_many_tags_with_few_anchors_do_not_hide_each_other(n_anchors):
+    rng = np.random.default_rng(0)
+    anchors = np.array([(0, 0), (10, 0), (0, 10), (10, 10)])[:n_anchors]
+    tags = rng.uniform(1, 9, (2000, 2))
+    ranges = rng.normal(np.linalg.norm(tags[:, None] - anchors, axis=2), 0.05)
+    ranges *= np.where(rng.random(ranges.shape) < 0.08, rng.uniform(2, 5, ranges.shape), 1)
+    ranges[rng.random(ranges.shape) < 0.1] = nan
+    where = rf.locate(ranges, anchors=anchors)
+    assert where.report.noise == pytest.approx(0.05, rel=0.25)
+    sure = np.setdiff1d(np.arange(len(tags)), where.report.undetermined)
+    errors = np.linalg.norm(where.points[sure] - tags[sure], axis=1)
+    assert len(sure) > 1000
+    assert (errors > 0.5).mean() < 0.01

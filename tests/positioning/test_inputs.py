@@ -127,3 +127,14 @@ def test_unknown_points_are_refused():
         rf.locate(PAIRS).distance("a", "z")
     with pytest.raises(rf.RankfillError, match="from 0 to 6"):
         rf.locate(FULL).distance(0, 7)
+
+
+@pytest.mark.parametrize("triangle", [np.triu, np.tril])
+def test_a_triangle_full_of_zeros_is_padding(triangle):
+    table = cdist(TRUTH, TRUTH)
+    assert_allclose(rf.locate(triangle(table)).to_dense(), table, atol=1e-9)
+
+
+def test_a_stray_item_among_pairs_is_refused():
+    with pytest.raises(rf.RankfillError, match="each pair needs two names"):
+        rf.locate([("a", "b", 3), 5])

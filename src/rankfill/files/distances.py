@@ -17,15 +17,18 @@ from rankfill.files.records import find_records
 from rankfill.files.source import read_sheet
 from rankfill.files.table import MAX_CELLS
 from rankfill.files.triplets import Ids, Triplets, read_ids, triplets_of
+from rankfill.tasks.column_names import TIME_NAME, plain
 
 Form = Literal["table", "pairs"]
 
 _NEGATIVE = "is negative, which no distance is. If it marks a gap, name it with --missing"
 _OWN = "is a point's distance from itself, which must be 0 or empty"
+_OWN_IN_A_TABLE = f"{_OWN}. If the rows are tags, name them unlike the anchors"
 _TABLE = (
     "a bare square with 0 or nothing on its diagonal, or has names in its first column and, "
     "spelled alike, those names or the anchors' in its header"
 )
+_STEPS = ("t", "step", "frame", "epoch")
 _FRACTION = re.compile(r"\d*[.,]\d*[1-9]\d*")
 
 
@@ -79,7 +82,7 @@ def _from_table(named: NamedTable) -> Distances:
     table, names, rows, cols, form = named
     values = table.values
     own = (rows[:, None] == cols) & (values > 1e-6 * np.nanmax(values))
-    for bad, problem in ((values < 0, _NEGATIVE), (own, _OWN)):
+    for bad, problem in ((values < 0, _NEGATIVE), (own, _OWN_IN_A_TABLE)):
         if bad.any():
             record, at = np.argwhere(bad)[0]
             column = table.columns[at]
@@ -101,6 +104,8 @@ def _from_list(
         ends = [_at_times(ids, read_ids(records, time), anchors) for ids in ends]
     places = {name: k for k, name in enumerate(dict.fromkeys(ends[0].labels + ends[1].labels))}
     first, second = (np.array([places[name] for name in ids.labels])[ids.codes] for ids in ends)
+    if time is None and fields.row is None:
+        _refuse_moving(triplets, unused)
     for bad, problem in ((values < 0, _NEGATIVE), ((first == second) & (values > 0), _OWN)):
         if bad.any():
             raise triplets.refusal(int(bad.argmax()), at.value, problem)
@@ -136,6 +141,20 @@ def _refuse_guesses(triplets: Triplets, fields: Fields, unused: list[int]) -> No
             f"{triplets.name}: which of {titles} name the two points? Give --from-column and "
             "--to-column, and --time-column if the points move"
         )
+
+
+def _refuse_moving(triplets: Triplets, unused: list[int]) -> None:
+    """Readings of one pair at several times may be repeats, or the track of a moving point."""
+    records = triplets.records
+    for col in unused:
+        if TIME_NAME.fullmatch(plain(records.names[col])) or plain(records.names[col]) in _STEPS:
+            pairs = triplets.rows.codes.astype(np.int64) * len(triplets.cols.labels)
+            if len(np.unique(pairs + triplets.cols.codes)) < len(pairs):
+                raise RankfillError(
+                    f"{triplets.name} has several readings of a pair, and a column "
+                    f"{records.title(col)}. Give --time-column if the points move, or "
+                    "--from-column and --to-column if they stay put"
+                )
 
 
 def _at_times(points: Ids, times: Ids, anchors: Collection[str]) -> Ids:

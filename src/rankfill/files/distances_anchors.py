@@ -7,7 +7,7 @@ import numpy as np
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.files.options import TableOptions
-from rankfill.files.records import find_records
+from rankfill.files.records import Records, find_records
 from rankfill.files.source import read_sheet
 from rankfill.files.table import MAX_CELLS
 from rankfill.files.triplets import numbers_of, read_ids
@@ -24,8 +24,7 @@ def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
         raise RankfillError(
             f"{sheet.name}: {angles[0]} is an angle; give coordinates in the units of the distances"
         )
-    axes = {m[1].lower(): c for c in records.used if (m := _AXIS.fullmatch(records.names[c]))}
-    cols = [axes[axis] for axis in sorted(axes)] if "x" in axes else records.used[1:]
+    cols = _axis_columns(records) or records.used[1:]
     others = [col for col in records.used if col not in cols]
     if not cols or not others:
         raise RankfillError(f"{sheet.name} needs a column of names, and then the coordinates")
@@ -35,13 +34,28 @@ def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
         read_ids(records, label),
         numbers_of(records, cols, options).values(options.missing),
     )
-    if np.isnan(points).any():
-        record, at = np.argwhere(np.isnan(points))[0]
+    # An earlier result has no coordinates for a point that it could not place.
+    unplaced = np.isnan(points).all(axis=1) & ("status" in records.names)
+    if (gaps := np.isnan(points) & ~unplaced[:, None]).any():
+        record, at = np.argwhere(gaps)[0]
         raise sheet.refusal(
             records.rows[record], cols[at], "is not a coordinate", records.names[cols[at]]
         )
     anchors: dict[str, Floats] = {}
-    for row, code, point in zip(records.rows, names.codes, points, strict=True):
+    placed = (column[~unplaced] for column in (records.rows, names.codes, points))
+    for row, code, point in zip(*placed, strict=True):
         if (anchors.setdefault(names.labels[code], point) != point).any():
             raise sheet.refusal(row, label, "is given twice, in different places")
     return anchors
+
+
+def _axis_columns(records: Records) -> list[int]:
+    """The columns of x, y and z, if there is an x. Beside a plain x, an x_error is no rival."""
+    matches = {col: m for col in records.used if (m := _AXIS.fullmatch(records.names[col]))}
+    axes = [[col for col, m in matches.items() if m[1].lower() == axis] for axis in "xyz"]
+    axes = [[col for col in cols if len(records.names[col]) == 1] or cols for cols in axes]
+    for cols in axes:
+        if len(cols) > 1:
+            titles = " or ".join(map(records.title, cols))
+            raise RankfillError(f"{records.sheet.name}: the coordinate could be {titles}; keep one")
+    return [cols[0] for cols in axes if cols] if axes[0] else []

@@ -84,7 +84,8 @@ def _heads_labelled_rows(sheet: Sheet, row: int, anchors: Collection[str]) -> bo
     if 2 * sum(name in anchors for name in names) > len(names):
         return not any(cell in anchors for cell in corner)
     shared = len(set(names) & set(labels))
-    return shared == len(names) or (shared >= len(names) / 2 and len(names) >= _WIDEST_LIST)
+    no_list = len(names) >= _WIDEST_LIST or corner == [""]
+    return shared == len(names) or (shared >= len(names) / 2 and no_list)
 
 
 def _are_ids(numbers: list[str], corner: list[str], first_cell: str) -> bool:
@@ -100,6 +101,11 @@ def _is_number(cell: str) -> bool:
     return spelling_of(cell).kind == Kind.NUMBER
 
 
+def _by_position(col: int) -> str:
+    """Names go before positions, so a bare 1 would mean the column of a point called 1."""
+    return f"{col + 1:030}"
+
+
 def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: bool) -> Table:
     """Whatever a column of numbers is called, here it holds distances."""
     rows, cols = (
@@ -107,8 +113,8 @@ def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: b
         np.arange(labelled, sheet.widths.max()),
     )
     kinds = spell(sheet, rows, cols, options.missing).of("kind", np.int8)
-    numeric = [str(col + 1) for col in cols[(kinds == Kind.NUMBER).any(axis=0)]]
-    options = replace(options, header=header, keep=["1"] * labelled, numeric=numeric)
+    numeric = [_by_position(col) for col in cols[(kinds == Kind.NUMBER).any(axis=0)]]
+    options = replace(options, header=header, keep=[_by_position(0)] * labelled, numeric=numeric)
     try:
         table = table_of(sheet, options)
     except RankfillError as error:  # No column of distances can be passed through.
@@ -159,6 +165,9 @@ def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | No
         # Names above a square of numbers are words, or else pandas' 0, 1, 2.
         numbered = sheet.cells(0) == [str(col) for col in range(width)] and n_rows == width + 1
         header = numbered or bool(words.sum(axis=1).max() >= max(width - 1, 2))
+    # A first column with no title is the index that pandas writes beside a list.
+    if header and not certain and words.any() and not filled[words.sum(axis=1).argmax(), 0]:
+        return None
     table = _every_column(sheet, options, labelled=False, header=header)
 
     # An empty first row is a point too, as in a lower triangle with nothing on its diagonal.

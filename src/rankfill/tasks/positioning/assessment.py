@@ -17,6 +17,8 @@ from rankfill.tasks.positioning.uncertainty import Gauge, Spread, spread
 
 # In variances: a second place that is worse by less than this cannot be ruled out.
 _PLAUSIBLE = 9.0
+# In deviations: two shapes whose distances all differ by less are the same.
+_ALIKE = 4.0
 _COINCIDENT = 1e-6
 _THIN = 0.02
 
@@ -87,7 +89,9 @@ def assess(
     found, gauges = _by_group(fitted, groups, anchors_flat(fitted, within_noise=False), rng)
     alternatives = _second_places(fitted, CAP if robust else math.inf, rng)
     for nodes in groups.members:
-        _forget_frame_images(points, nodes[found.fixed[nodes]], alternatives)
+        # Among anchors, an image that differs by no more than the noise is still another place.
+        slack = 0.0 if pinned[nodes].any() else _ALIKE * np.nan_to_num(fitted.noise)
+        _forget_frame_images(points, nodes[found.fixed[nodes]], alternatives, slack)
     flat = anchors_flat(fitted, within_noise=True)
     if flat is not None and len(flat.normals) == 1:
         images = flat.mirrored(points)
@@ -140,10 +144,10 @@ def _second_places(fitted: Fitted, cap: float, rng: np.random.Generator) -> Floa
     return alternatives
 
 
-def _forget_frame_images(points: Floats, body: Indices, alternatives: Floats) -> None:
+def _forget_frame_images(points: Floats, body: Indices, alternatives: Floats, slack: float) -> None:
     """If the rest of a small body lies on a point's mirror, its image is the same shape."""
     for node in body if len(body) <= 4 * points.shape[1] else ():
         others = points[body[body != node]]
         changes = norms(others - points[node]) - norms(others - alternatives[node])
-        if (abs(changes) < 100 * _COINCIDENT).all():
+        if (abs(changes) < 100 * _COINCIDENT + slack).all():
             alternatives[node] = np.nan

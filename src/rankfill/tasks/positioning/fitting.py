@@ -8,13 +8,12 @@ import numpy as np
 from rankfill.core.arrays import Floats
 from rankfill.tasks.positioning.descent import Layout, descend
 from rankfill.tasks.positioning.network import Network
-from rankfill.tasks.positioning.noise import FAINTEST, Verdict, graded, judge, rough_noise
+from rankfill.tasks.positioning.noise import FAINTEST, SUSPECT, Verdict, graded, judge, rough_noise
 from rankfill.tasks.positioning.placement import CAP, Reach, relocate
 from rankfill.tasks.positioning.search import search
 from rankfill.tasks.positioning.settling import settle
 from rankfill.tasks.positioning.stiffness import Springs
 
-_SUSPECT = 4.0
 _MOST_ROUNDS = 8
 _FEW_RANGES = 2000
 
@@ -44,7 +43,7 @@ def fit_ranges(
         layout = settle(network, springs, layout, rng, fit_bias=fit_bias)
     even = graded(network, layout)
     sizes = np.sqrt(even.weights) * abs(layout.residuals(network))
-    suspects = (sizes > _SUSPECT * rough_noise(even, layout)) & robust
+    suspects = (sizes > SUSPECT * rough_noise(even, layout)) & robust
     verdict, reach = Verdict(network.weights, suspects), Reach.of(network, layout.points)
     spare = network.spare(pins.shape[1]) - fit_bias
 
@@ -64,13 +63,14 @@ def fit_ranges(
             verdict = judge(network, springs, layout, last, rounding)
         changes = int((verdict.wild != last.wild).sum())
         if not math.isnan(noise):
+            noise = min(noise, verdict.most_noise)
             every = network.with_readings(network.values - layout.bias, verdict.weights)
             points, jumped = relocate(every, layout.points, max(noise, FAINTEST), cap, reach, rng)
             layout = layout._replace(points=points)
             if robust:
                 stirred = jumped[network.first] | jumped[network.second]
                 sizes = np.sqrt(verdict.weights) * abs(layout.residuals(network))
-                verdict.wild[stirred] = sizes[stirred] > _SUSPECT * max(noise, FAINTEST)
+                verdict.wild[stirred] = sizes[stirred] > SUSPECT * max(noise, FAINTEST)
             changes += int(jumped.sum())
         if changes <= len(network) // 4000:
             break

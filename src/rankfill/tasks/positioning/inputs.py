@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def read_inputs(
     ):
         if count > limit:
             raise RankfillError(f"{count:,} {noun} are past the limit of {limit:,}")
-    return _with_anchors(_without_copies(_checked(readings)), anchors, dim)
+    return _with_anchors(_without_copies(_without_padding(_checked(readings))), anchors, dim)
 
 
 def _readings(distances: Any, weights: Any, anchors: Mapping[Any, Any]) -> Readings:
@@ -137,7 +138,7 @@ def _pair_columns(distances: Any, anchors: Mapping[Any, Any]) -> list[Any] | Non
     elif isinstance(distances, list | tuple) and distances:
         head = distances[0]
         if isinstance(head, list | tuple) and len(head) > 2 and _has_text(head[:2]):
-            if len(head) > 4 or any(len(record) != len(head) for record in distances):
+            if len(head) > 4 or any(length_hint(record) != len(head) for record in distances):
                 raise RankfillError("each pair needs two names, a distance and perhaps a weight")
             return list(zip(*distances, strict=True))
     return None
@@ -207,6 +208,16 @@ def _checked(readings: Readings) -> Readings:
     readings = readings.select(given & ~own & (weights > 0))
     if len(readings.values) == 0:
         raise RankfillError("no distance between two points is given with a weight above 0")
+    return readings
+
+
+def _without_padding(readings: Readings) -> Readings:
+    """Zeros that fill the whole of one triangle, opposite distances, are not measurements."""
+    forward, zero = readings.first < readings.second, readings.values == 0
+    n_pairs = readings.n_points * (readings.n_points - 1) // 2
+    for side in (forward, ~forward):
+        if side.sum() == n_pairs > 1 and zero[side].all() and not zero[~side].all():
+            return readings.select(~side)
     return readings
 
 

@@ -139,6 +139,10 @@ class Network:
 
     def spare(self, dim: int) -> int:
         """About how many ranges there are beyond those that the coordinates can absorb."""
+        return int(self.spares(dim).sum())
+
+    def spares(self, dim: int) -> Indices:
+        """The same, by part label."""
         sizes = np.bincount(self.parts[self.movable], minlength=self.n_points)
         counts = np.bincount(self.range_parts, minlength=self.n_points)
         held = np.bincount(self.range_parts, ~self.inner, self.n_points) > 0
@@ -146,7 +150,7 @@ class Network:
         n_axes = (dim + 1 - held * np.count_nonzero(self.degrees[self.pinned])).clip(0)
         idle = (n_axes - sizes).clip(0)
         motions = (n_axes * (n_axes - 1) - idle * (idle - 1)) // 2
-        return int((counts - (dim * sizes - motions)).clip(0).sum())
+        return (counts - (dim * sizes - motions)).clip(0)
 
 
 def components(n_points: int, first: Indices, second: Indices) -> Indices:

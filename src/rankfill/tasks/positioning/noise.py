@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from rankfill.core.arrays import Flags, Floats
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.tasks.positioning.descent import Layout
 from rankfill.tasks.positioning.network import Network
 from rankfill.tasks.positioning.stiffness import Springs, directions, invert
 
 FAINTEST = 1e-9
 """The least noise that is ever assumed, where a typical range is 1."""
+SUSPECT = 4.0
+"""In deviations: a residual that is taken for wild without a finer test."""
 # The share of the variance at a typical range that grows with the range's square.
 _GROWTHS = (0.0, 0.3, 0.6, 0.8, 0.92)
 _EVIDENCE_FOR_GROWTH = 10.0
@@ -20,6 +22,7 @@ _FALSE_ALARMS = 0.02
 _LIMIT_IF_THIN = 12.0
 # In typical ranges: an error that needs no statistics.
 _GROSS = 1.5
+_FEWEST_PARTS, _TIMES_THE_MIDDLING = 10, 9.0
 
 
 def rough_noise(network: Network, layout: Layout) -> float:
@@ -43,6 +46,8 @@ class Verdict(NamedTuple):
     weights: Floats
     """The given weights, lowered on long ranges if those are noisier."""
     wild: Flags
+    most_noise: float = math.inf
+    """A bound on the deviation at weight 1, which wild readings yet to be found do not raise."""
 
 
 def judge(
@@ -62,9 +67,13 @@ def judge(
     shape = _shape(growth, lengths)
     squares /= shape
 
-    spare = network.spare(units.shape[1]) - int(last.wild.sum()) - used
-    total = float((squares * spreads)[used].sum())
+    parts, size = network.range_parts, network.n_points
+    spares = network.spares(units.shape[1]) - np.bincount(parts[last.wild], minlength=size)
+    totals = np.bincount(parts, squares * spreads * used, size).astype(float)
+    spare, total = spares.sum() - used, totals.sum()
     variances = (total - squares * used).clip(0.01 * total) / spare.clip(1)
+    most_noise = math.sqrt(_most_variance(totals, spares))
+    variances = variances.clip(max=most_noise**2)
     # Benjamini and Hochberg's rule: where many readings are wild, one more is less surprising.
     chance = _FALSE_ALARMS * (1 + last.wild.sum()) / (2 * len(network))
     fewest = max(int(spare.min()), 1)
@@ -73,16 +82,36 @@ def judge(
     others = np.where(network.pinned, np.inf, network.at_points(used))
     thin = np.minimum(others[network.first], others[network.second]) - used <= units.shape[1]
     limits = np.where(thin, np.maximum(limits, _LIMIT_IF_THIN), limits)
-    wild = (squares > limits**2 * variances) & (spare > 0)
+    # To first order a tag with few ranges is free to meet one more, but it has been searched for
+    # such a place in vain.
+    tagged = (np.bincount(network.parts) == 1)[parts]
+    far = network.weights * residuals**2 / shape > (SUSPECT * most_noise) ** 2
+    wild = ((squares > limits**2 * variances) | (last.wild & tagged & far)) & (spare > 0)
     gross = last.wild & (abs(residuals) > _GROSS) & (squares > 25 * variances)
     wild = (wild | gross) & (abs(residuals) > max(rounding, 100 * FAINTEST))
     # One wild reading strains its neighbours too, so each point gives up one at a time.
+    # With one range to spare they all look equally wild, and echoes make ranges too long.
+    squares = squares * np.where(thin & (residuals < 0), 2, 1)
     new, worst = wild & used, np.zeros(network.n_points)
     for ends in (network.first, network.second):
         np.maximum.at(worst, ends[new], squares[new])
     worst[network.pinned] = 0
     wild &= last.wild | (squares >= np.maximum(worst[network.first], worst[network.second]))
-    return Verdict(network.weights / shape, wild)
+    return Verdict(network.weights / shape, wild, most_noise)
+
+
+def _most_variance(totals: Floats, spares: Indices) -> float:
+    """A bound from the middling part, given each part's squared error and its spare ranges.
+
+    A tag with few ranges spreads a wild one over them all. Many such tags would hide each other.
+    """
+    totals, spares = totals[spares > 0], spares[spares > 0]
+    if len(spares) < _FEWEST_PARTS:
+        return math.inf
+    # Wilson and Hilferty's median of a chi-squared variable.
+    variances = totals / (spares * (1 - 2 / (9 * spares)) ** 3)
+    middling = np.quantile(variances, 0.5, weights=spares, method="inverted_cdf")
+    return _TIMES_THE_MIDDLING * float(middling)
 
 
 def _leverages(network: Network, springs: Springs, units: Floats, last: Verdict) -> Floats:

@@ -66,8 +66,11 @@ def _best_of_starts(network: Network, pins: Floats, rng: np.random.Generator) ->
     )
     enough = 8 if small else 2
     best, hits, noise = np.full(pins.shape, np.nan), np.zeros(network.n_points), math.inf
+    springs: Springs | None = None
     for points in islice(starts, int(n_starts)):
-        layout = settle(network, Springs(network, points), Layout(points), rng)
+        # The first start is the least tangled, so its order of elimination serves the others too.
+        springs = springs or Springs(network, points)
+        layout = settle(network, springs, Layout(points), rng)
         noise = min(noise, rough_noise(network, layout))
         costs = part_losses(network, layout, noise)
         leads = np.nan_to_num(part_losses(network, Layout(best), noise) - costs, nan=math.inf)
