@@ -149,6 +149,12 @@ def test_degenerate_tables_get_finite_fills(table, ordered):
     assert_array_equal(filled[~np.isnan(table)], table[~np.isnan(table)])
 
 
+def test_a_positive_column_stays_positive_without_being_skewed(rng):
+    x = rng.uniform(1, 100, 200)
+    table = np.column_stack([x, 101 - x + rng.uniform(0, 5, 200)])
+    assert rf.Imputer().fit(table).transform([[500, nan]])[0, 1] > 0
+
+
 def test_time_limit_and_progress(low_rank, hide):
     steps = []
     result = fill_table(hide(low_rank(50, 6, 2, 0.3)), time_limit=0, progress=steps.append)
