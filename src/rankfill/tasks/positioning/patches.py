@@ -19,8 +19,11 @@ _EXTRA_DIMENSIONS = 2
 _DETOUR = 1.3
 
 
-def patch_size(dim: int) -> int:
-    return 20 * max(dim, 2)
+def patch_size(network: Network, dim: int) -> int:
+    """Wider than one point's neighbourhood, but not so wide as to follow a bend of the region."""
+    usual, neighbours = 20 * max(dim, 2), 2 * len(network) // network.n_points
+    wanted = np.clip(2 * neighbours, usual, 3 * usual)
+    return int(max(min(wanted, network.n_points // 3), usual // 2))
 
 
 def trusted(network: Network) -> Flags:

@@ -27,7 +27,7 @@ _MENDING_SIZES = (1.0, 2.0, 1.0, 3.0, 1.5, 1.0)
 def from_patches(network: Network, pins: Floats, rng: np.random.Generator) -> Floats | None:
     """Stitch patches, and mend the folds. None if the ranges are not short."""
     dim = pins.shape[1]
-    size = patch_size(dim)
+    size = patch_size(network, dim)
     if network.n_points < 2 * size:
         return None
     # Pins that hear from afar would hide how many hops the region spans.
@@ -48,10 +48,10 @@ def from_patches(network: Network, pins: Floats, rng: np.random.Generator) -> Fl
     shapes = np.vstack([Patches(core, members[batch], dim).quick() for batch in batches(members)])
     points = np.full(pins.shape, np.nan)
     points[nodes] = stitch(members, shapes, np.ones(len(members)), len(nodes))
-    return brought_to_pins(network, _unfolded(free, extend(free, points, rng), rng), pins)
+    return brought_to_pins(network, _unfolded(free, extend(free, points, rng), size, rng), pins)
 
 
-def _unfolded(network: Network, points: Floats, rng: np.random.Generator) -> Floats:
+def _unfolded(network: Network, points: Floats, size: int, rng: np.random.Generator) -> Floats:
     springs, dim = Springs(network, points), points.shape[1]
     layout = settle(network, springs, Layout(points), rng)
     network = graded(network, layout)
@@ -61,7 +61,7 @@ def _unfolded(network: Network, points: Floats, rng: np.random.Generator) -> Flo
     for multiple in _MENDING_SIZES:
         if not mender.doubts.any() or failures == 2 or stitches == 0:
             break
-        start = mender.restitched(min(int(multiple * patch_size(dim)), network.n_points))
+        start = mender.restitched(min(int(multiple * size), network.n_points))
         failures = failures + 1 if start is None else 0
         if start is not None:
             mender.offer(settle(network, springs, Layout(start), rng).points)
