@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from rankfill.cli.pictures import check_picture, write_picture
 from rankfill.cli.progress import progress_bar
-from rankfill.cli.summary import counted, describe_fit, describe_reading
+from rankfill.cli.summary import describe_fit, describe_reading
 from rankfill.core.arrays import Flags, Floats
 from rankfill.core.errors import RankfillError
+from rankfill.core.wording import counted
 from rankfill.files.filled import keeps_format, write_filled, write_intervals, write_mask
 from rankfill.files.long_table import LongTable
 from rankfill.files.output import check_distinct

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankfill.cli.options import take_fields
-from rankfill.cli.summary import counted, describe_roles, places
+from rankfill.cli.summary import describe_roles, places
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
+from rankfill.core.wording import counted
 from rankfill.files.options import TableOptions
 from rankfill.files.triplets import Triplets, read_triplets
 from rankfill.tasks.ratings.recommender import Recommender

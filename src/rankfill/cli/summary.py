@@ -2,11 +2,12 @@
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rankfill.core.wording import counted, inflected, listed
 from rankfill.files.long_table import LongTable
 from rankfill.files.records import Records
 from rankfill.files.spelling import Kind, spelling_of
@@ -15,10 +16,7 @@ from rankfill.files.table import Table
 if TYPE_CHECKING:
     from rankfill.tasks.table import FilledTable
 
-_MOST_LISTED = 8
 _MOST_COLUMN_ERRORS = 100
-
-Item = TypeVar("Item")
 
 
 def describe_reading(table: Table, converted: bool = False) -> Iterator[str]:
@@ -104,16 +102,5 @@ def _column_errors(table: Table, result: "FilledTable") -> Iterator[str]:
         yield f"  and {len(cols) - _MOST_COLUMN_ERRORS:,} more; --errors FILE writes them all."
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def places(unit: str, numbers: Sequence[int]) -> str:
-    plural = "entries" if unit == "entry" else f"{unit}s"
-    return f"{unit if len(numbers) == 1 else plural} {listed(numbers)}"
-
-
-def listed(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
-    shown = ", ".join(map(name, items[:_MOST_LISTED]))
-    rest = len(items) - _MOST_LISTED
-    return f"{shown} and {rest:,} more" if rest > 0 else shown
+    return f"{inflected(len(numbers), unit)} {listed(numbers)}"

@@ -42,7 +42,7 @@ def fit(
     """
     from rankfill.cli.progress import progress_bar
     from rankfill.cli.ratings import describe_size, read_ratings
-    from rankfill.cli.summary import counted
+    from rankfill.core.wording import counted
     from rankfill.files.models import save
     from rankfill.files.output import check_distinct, locked
     from rankfill.tasks.ratings.recommender import Recommender
@@ -84,7 +84,7 @@ def fit(
 
 def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -> Any:
     """Read a file of features, if one is named, and add to `notes` what it held."""
-    from rankfill.cli.summary import counted, listed
+    from rankfill.core.wording import counted, listed
     from rankfill.files.features import read_features
     from rankfill.files.options import TableOptions
 

@@ -31,7 +31,7 @@ def predict(
     import pyarrow as pa
 
     from rankfill.cli.ratings import load_recommender, read_ratings
-    from rankfill.cli.summary import counted
+    from rankfill.core.wording import counted
     from rankfill.files.output import check_distinct
     from rankfill.files.sheet import TEXT
     from rankfill.files.writing import Batch, write_records

@@ -38,7 +38,7 @@ def recommend(model_path: str, users: tuple[str, ...], n: int, output: str) -> N
     import pyarrow as pa
 
     from rankfill.cli.ratings import load_recommender
-    from rankfill.cli.summary import counted, listed
+    from rankfill.core.wording import counted, listed
     from rankfill.files.output import check_distinct
     from rankfill.files.sheet import TEXT
     from rankfill.files.writing import Batch, write_records

@@ -43,7 +43,7 @@ def update(
     MODEL changes in one step or not at all, and runs on the same file wait for each other.
     """
     from rankfill.cli.ratings import describe_size, load_recommender, read_ratings
-    from rankfill.cli.summary import counted
+    from rankfill.core.wording import counted
     from rankfill.files.models import save
     from rankfill.files.output import check_writable, locked
 

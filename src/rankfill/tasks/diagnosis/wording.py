@@ -8,6 +8,7 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Indices
 from rankfill.core.entries import degrees_of_freedom
+from rankfill.core.wording import counted
 from rankfill.tasks.scaling import Scaling
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def describe(found: "Diagnosis", row_name: Namer, col_name: Namer) -> str:
 def _rank(found: "Diagnosis") -> Iterator[str]:
     origin = "learned from the data" if found.rank_learned else "as given"
     yield f"{found.rank}, {origin}: each row is taken to be made from"
-    yield f"{_count(found.rank, 'pattern')} that all rows share."
+    yield f"{counted(found.rank, 'pattern')} that all rows share."
     if found.exact_rank == found.rank:
         yield "The values fit that exactly."
     elif found.exact_rank is not None:
@@ -120,9 +121,9 @@ def _entries(found: "Diagnosis") -> Iterator[str]:
 def _thin(found: "Diagnosis", row_name: Namer, col_name: Namer) -> Iterator[str]:
     rows, cols = found.thin_rows, found.thin_cols
     if not len(rows) + len(cols):
-        yield f"None has fewer than {_count(found.rank, 'entry')}, the least that each needs."
+        yield f"None has fewer than {counted(found.rank, 'entry')}, the least that each needs."
     else:
-        yield f"Each needs {_count(found.rank, 'entry')}. Short of that:"
+        yield f"Each needs {counted(found.rank, 'entry')}. Short of that:"
         yield f"{_nodes(rows, cols, row_name, col_name)}."
     bare = [int(np.count_nonzero(side.degrees == found.rank)) for side in found.entries.sides]
     if any(bare):
@@ -164,7 +165,7 @@ def _local(found: "Diagnosis", row_name: Namer, col_name: Namer) -> Iterator[str
         yield "Yes. No missing entry can be nudged without changing an observed one or the rank."
         return
     bound = "" if freedom.all_counted else "at least "
-    yield f"No. The matrix can move in {bound}{_count(freedom.ways, 'free direction')} without"
+    yield f"No. The matrix can move in {bound}{counted(freedom.ways, 'free direction')} without"
     yield "changing an observed entry, and it takes one measurement to remove each."
     if freedom.from_values:
         yield "Coincidences in these values leave more free than the pattern of gaps alone would."
@@ -194,15 +195,10 @@ def _nodes(rows: Indices, cols: Indices, row_name: Namer, col_name: Namer) -> st
         if len(nodes):
             named = ", ".join(map(name, nodes[:_MOST_NAMED].tolist()))
             more = ", ..." * (len(nodes) > _MOST_NAMED)
-            groups.append(f"{_count(len(nodes), noun)} [{named}{more}]")
+            groups.append(f"{counted(len(nodes), noun)} [{named}{more}]")
     return " and ".join(groups)
 
 
 def _block(n_rows: int, n_cols: int) -> str:
     sizes = (n_rows, "row"), (n_cols, "column")
-    return " and ".join(_count(size, noun) for size, noun in sizes if size)
-
-
-def _count(number: int, noun: str) -> str:
-    plural = "entries" if noun == "entry" else f"{noun}s"
-    return f"{number:,} {noun if number == 1 else plural}"
+    return " and ".join(counted(size, noun) for size, noun in sizes if size)
