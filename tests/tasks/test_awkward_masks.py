@@ -78,3 +78,10 @@ def test_full_rank_with_hardly_any_entries(data, penalty):
     fit = rf.complete(data, len(data), solver="riemannian", penalty=penalty)
     assert np.isfinite(fit.to_dense()).all()
     assert len(fit.report.undetermined_rows)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_tall_table_whose_rank_is_near_its_width(seed):
+    truth, data = low_rank((2000, 12), 8, 0.8, seed)
+    misses = np.abs(rf.complete(data).to_dense() - truth)
+    assert misses[(data == data).sum(axis=1) >= 8].max() < 1e-5

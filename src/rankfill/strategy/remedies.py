@@ -99,7 +99,7 @@ def _ranks_to_retry(
     elif banded:  # Spare directions patch up the seams between a band's stretches.
         yield from range(1, min(used, _MOST_RANKS) + 1)
     elif len(entries) * used <= _WORK_FOR_GUESSES:
-        if len(entries) <= _SMALL:
+        if len(entries) <= _SMALL or entries.oversampling(used) < WELL_SAMPLED:
             yield used
         highest -= entries.spare(highest) == 0
         affordable = len(entries) * highest <= _WORK_FOR_GUESSES
