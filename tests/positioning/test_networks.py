@@ -160,3 +160,13 @@ def test_many_time_steps_of_tags_that_also_range_to_each_other():
     survey = Survey.of(rng.random((404, 2)), pairs)
     where = rf.locate(survey.data, anchors=dict(enumerate(survey.truth[:4])))
     assert_allclose(where.points, survey.truth, atol=1e-7)
+
+
+def test_small_bent_regions_do_not_fold():
+    rng, hits = np.random.default_rng(0), 0
+    for _ in range(10):
+        noisy = sensors("C", 70, rng, 14).noisy(0.03, rng)
+        where = rf.locate(noisy.stretched(0.05, rng).data)
+        kept = np.delete(np.arange(len(where.points)), where.report.undetermined)
+        hits += noisy.error(where.points, kept) < 2 * noisy.error(yardstick(noisy), kept)
+    assert hits >= 8

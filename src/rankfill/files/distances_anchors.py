@@ -35,7 +35,7 @@ def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
         numbers_of(records, cols, options).values(options.missing),
     )
     # An earlier result has no coordinates for a point that it could not place.
-    unplaced = np.isnan(points).all(axis=1) & ("status" in records.names)
+    unplaced = np.logical_and(np.isnan(points).all(axis=1), "status" in records.names)
     if (gaps := np.isnan(points) & ~unplaced[:, None]).any():
         record, at = np.argwhere(gaps)[0]
         raise sheet.refusal(

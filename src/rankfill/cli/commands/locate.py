@@ -76,7 +76,7 @@ def locate(
         raise RankfillError(f"--distances has a limit of {_MOST_POINTS_IN_A_TABLE:,} points")
 
     # Numba is slow to load, and a refused file need not wait for it.
-    from rankfill.cli.summary import listed
+    from rankfill.core.wording import listed
     from rankfill.files.locations import write_distances, write_points, write_wild
     from rankfill.tasks.positioning.inputs import Readings
     from rankfill.tasks.positioning.locate import locate as locate_points

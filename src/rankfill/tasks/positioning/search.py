@@ -23,6 +23,9 @@ _MOST_STARTS, _FEWEST_STARTS, _RANGES_FOR_STARTS = 32, 4, 20_000
 # In variances: two layouts whose costs differ by less are the same.
 _TIE = 2.0
 _NEARLY_FLAT = 0.05
+_MOST_TO_RESTART, _PRECISE = 200, 1e-6
+
+_Start = Callable[..., Floats | None]
 
 
 def search(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
@@ -53,13 +56,16 @@ def _bundles(network: Network) -> Iterator[Indices]:
 def _best_of_starts(network: Network, pins: Floats, rng: np.random.Generator) -> Floats:
     labels = np.unique(network.parts[network.movable])
     # Patches are checked and mended as they are made.
-    if len(labels) == 1 and (points := from_patches(network, pins, rng)) is not None:
-        return points
+    stitched = from_patches(network, pins, rng) if len(labels) == 1 else None
+    if stitched is not None and not _worth_more_starts(network, stitched, rng):
+        return stitched
     small = network.n_points <= _SMALL_PART * len(labels)
     # Extra dimensions lead to much the same place each time, which is usually but not always best.
     chances = [partial(from_chance, extra=extra) for extra in ((2, 1, 0, 0) if small else (2, 1))]
-    informed = [from_low_rank, from_paths] if len(labels) == 1 else []
-    kinds: Iterator[Callable[..., Floats | None]] = chain(informed, cycle(chances))
+    informed: list[_Start] = [from_low_rank, from_paths] if len(labels) == 1 else []
+    if stitched is not None:
+        informed = [lambda *_: stitched, from_patches, from_patches, *informed]
+    kinds: Iterator[_Start] = chain(informed, cycle(chances))
     starts = (points for kind in kinds if (points := kind(network, pins, rng)) is not None)
     n_starts = np.clip(
         _RANGES_FOR_STARTS // len(network), _FEWEST_STARTS * (1 + small), _MOST_STARTS
@@ -81,6 +87,14 @@ def _best_of_starts(network: Network, pins: Floats, rng: np.random.Generator) ->
         if (exact | (hits >= enough))[labels].all():
             break
     return best
+
+
+def _worth_more_starts(network: Network, points: Floats, rng: np.random.Generator) -> bool:
+    """Among exact ranges, the few that do not fit are more likely a fold than wild."""
+    if network.n_points > _MOST_TO_RESTART:
+        return False
+    layout = settle(network, Springs(network, points), Layout(points), rng)
+    return bool(rough_noise(network, layout) < _PRECISE < abs(layout.residuals(network)).max())
 
 
 def _flat_if_better(network: Network, points: Floats, rng: np.random.Generator) -> Floats:
