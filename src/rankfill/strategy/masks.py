@@ -38,4 +38,4 @@ def is_banded(backend: Backend, run: Run) -> bool:
         walk = backend.multiply(ROWS, ones, walk) / degrees[ROWS]
         walk = backend.multiply(COLS, ones, walk) / degrees[COLS]
         decay = math.sqrt(np.linalg.norm(walk))
-    return decay > max(0.8, (2 + by_chance) / 3)
+    return decay > (2 + by_chance) / 3

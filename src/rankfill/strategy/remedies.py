@@ -44,10 +44,10 @@ def remedied(
             or run.effort > effort_before + _EFFORT_FOR_RANKS
         ):
             break
-        if candidate == rank or banded:
+        if candidate == rank or (banded and rank is None):
             solution = _searched(backend, candidate, solution, restarts, run)
         else:
-            solution = _exact_at(backend, candidate, False, run) or solution
+            solution = _exact_at(backend, candidate, banded, run) or solution
     return solution
 
 
@@ -96,6 +96,8 @@ def _ranks_to_retry(
         troubled = solution.status != "converged" or entries.oversampling(rank) < 1.1
         if (scarce and shaky) or troubled or banded:
             yield rank
+        if banded:
+            yield from range(1, min(rank, _MOST_RANKS))
     elif banded:  # Spare directions patch up the seams between a band's stretches.
         yield from range(1, min(used, _MOST_RANKS) + 1)
     elif len(entries) * used <= _WORK_FOR_GUESSES:

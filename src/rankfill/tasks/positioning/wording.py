@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterator
 import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
+from rankfill.core.wording import counted, listed
 from rankfill.tasks.positioning.network import split_by
 from rankfill.tasks.positioning.result import Locations
 
-_MOST_LISTED = 8
 _LARGE_MISFIT, _MANY_WILD = 0.2, 0.15
 _FLATS = ("at one point", "on one line", "on one plane")
 
@@ -23,12 +23,12 @@ def describe(where: Locations, span: int | None, tested: bool) -> str:
         return point if where.names is None else where.names[point]
 
     def named(points: Indices) -> str:
-        return _listed(points, lambda point: str(name(point)))
+        return listed(points, lambda point: str(name(point)))
 
-    anchored = f", {_count(len(where.anchors), 'anchor')} among them," * (len(where.anchors) > 0)
+    anchored = f", {counted(len(where.anchors), 'anchor')} among them," * (len(where.anchors) > 0)
     lines = [
-        f"Located {_count(n_points, 'point')}{anchored} in {_count(dim, 'dimension')} from "
-        f"{_count(len(where.ranges.wild), 'range')}."
+        f"Located {counted(n_points, 'point')}{anchored} in {counted(dim, 'dimension')} from "
+        f"{counted(len(where.ranges.wild), 'range')}."
         + ("" if report.unique else " The answer is not unique."),
         *_fit(where, name),
         *_frame(where, span, named),
@@ -74,8 +74,8 @@ def _fit(where: Locations, name: Callable[[int], Hashable]) -> Iterator[str]:
         yield f"Range bias: {report.bias:.4g} ± {report.bias_uncertainty:.2g}."
     if wild := report.wild:
         yield (
-            f"Left out as wild, {_count(len(wild), 'range')}: "
-            + _listed(
+            f"Left out as wild, {counted(len(wild), 'range')}: "
+            + listed(
                 np.arange(len(wild)),
                 lambda k: "{} to {} ({:.6g}, fitted {:.6g})".format(*wild[k]),
             )
@@ -106,9 +106,9 @@ def _groups(where: Locations, named: Callable[[Indices], str]) -> Iterator[str]:
         yield f"With no range, and so no coordinates (NaN): {named(unplaced)}."
     if labels.max() > 0:
         members = split_by(labels)[len(unplaced) > 0 :]
-        listed = _listed(np.arange(len(members)), lambda k: f"[{named(members[k])}]")
+        shown = listed(np.arange(len(members)), lambda k: f"[{named(members[k])}]")
         yield (
-            f"No range links these {len(members):,} groups: {listed}. Each was solved by itself "
+            f"No range links these {len(members):,} groups: {shown}. Each was solved by itself "
             "and set beside the last. Distances between them are unknown (NaN)."
         )
 
@@ -118,7 +118,7 @@ def _open_points(
 ) -> Iterator[str]:
     report = where.report
     if len(report.flexible):
-        yield f"Can flex, {_count(len(report.flexible), 'point')}: {named(report.flexible)}."
+        yield f"Can flex, {counted(len(report.flexible), 'point')}: {named(report.flexible)}."
     unit = float(np.max(where.ranges.fitted)) or 1.0
 
     def spelled(point: Floats) -> str:
@@ -131,14 +131,5 @@ def _open_points(
         return f"{name(point)}{'' if np.isnan(other[0]) else places}"
 
     if count := len(report.mirrored):
-        listed = _listed(np.arange(count), both)
-        yield f"Can mirror and fit as well, {_count(count, 'point')}: {listed}."
-
-
-def _listed(items: Indices, spell: Callable[[int], str]) -> str:
-    listed, rest = ", ".join(map(spell, items[:_MOST_LISTED].tolist())), len(items) - _MOST_LISTED
-    return f"{listed} and {rest:,} more" if rest > 0 else listed
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+        shown = listed(np.arange(count), both)
+        yield f"Can mirror and fit as well, {counted(count, 'point')}: {shown}."
