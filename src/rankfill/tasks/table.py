@@ -37,6 +37,8 @@ class FilledTable(NamedTuple):
     """Columns that hold only whole numbers, their fills included."""
     constant_columns: Indices
     empty_rows: Indices
+    wild_cells: Indices
+    """The row and column of each observed cell that is kept, but that the fit has ignored."""
 
 
 def fill_table(
@@ -77,16 +79,18 @@ def described(
 ) -> FilledTable:
     columns, values = model.columns, fills.values
     low, high = (None, None) if level is None else model.interval(fills, level)
+    errors = column_errors(model, fills) * model.units
     return FilledTable(
         values,
         table_report(model, fills, work.run),
         low,
         high,
-        column_errors=column_errors(model, fills) * model.units,
-        mean_errors=np.where(columns.empty, np.nan, columns.varying * model.units),
+        column_errors=errors,
+        mean_errors=np.where(np.isnan(errors), np.nan, columns.varying * model.units),
         ordered=model.ordered,
         exact=model.low_rank,
         whole_columns=np.flatnonzero(columns.whole & (values == np.rint(values)).all(axis=0)),
         constant_columns=np.flatnonzero(columns.constant & (values == columns.lowest).all(axis=0)),
         empty_rows=np.flatnonzero(fills.gaps.all(axis=1)),
+        wild_cells=np.argwhere(model.fences.wild(values) & ~fills.gaps),
     )

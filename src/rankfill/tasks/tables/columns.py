@@ -10,6 +10,8 @@ from rankfill.core.arrays import Flags, Floats, Indices
 _CONSTANT = 1e-12
 # In a positive column, no noisy fill is below this share of the smallest observed value.
 _LEAST_SHARE = 0.01
+# A rating or a percentage has reached the top of its scale if so many cells pile up there.
+_TOP_RATING, _TOP_PERCENTAGE, _PILE_CELLS, _PILE_SHARE = 10, 100, 5, 0.03
 
 
 class Columns(NamedTuple):
@@ -19,19 +21,25 @@ class Columns(NamedTuple):
     """Both are NaN for an empty column."""
     integral: Flags
     """Whether no observed cell has a fraction."""
+    n_highest: Indices
+    """How many cells hold the highest value."""
 
     @classmethod
     def of(cls, values: Floats) -> Self:
         gaps = np.isnan(values)
         integral = (gaps | (values == np.rint(values))).all(axis=0)
-        return cls((~gaps).sum(axis=0), np.fmin.reduce(values), np.fmax.reduce(values), integral)
+        lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+        return cls((~gaps).sum(axis=0), lowest, highest, integral, (values == highest).sum(axis=0))
 
     def merged(self, other: "Columns") -> "Columns":
+        highest = np.fmax(self.highest, other.highest)
         return Columns(
             self.counts + other.counts,
             np.fmin(self.lowest, other.lowest),
-            np.fmax(self.highest, other.highest),
+            highest,
             self.integral & other.integral,
+            self.n_highest * (self.highest == highest)
+            + other.n_highest * (other.highest == highest),
         )
 
     @property
@@ -51,10 +59,13 @@ class Columns(NamedTuple):
         return self.integral & ~self.empty
 
     def limits(self) -> tuple[Floats, Floats]:
-        """The range of a noisy fill: amounts keep their sign, and 0/1 columns stay within both."""
+        """The range of a noisy fill: amounts keep their sign, and scales keep their top."""
         floor = np.where(self.lowest >= 0, self.lowest * _LEAST_SHARE, -np.inf)
         binary = self.integral & (self.lowest == 0) & (self.highest == 1)
-        return floor, np.where(binary, 1.0, np.inf)
+        rating = self.integral & (self.highest <= _TOP_RATING)
+        scale = self.varying & (self.lowest >= 0) & (rating | (self.highest == _TOP_PERCENTAGE))
+        piled = self.n_highest >= np.maximum(_PILE_CELLS, _PILE_SHARE * self.counts)
+        return floor, np.where(binary | (scale & piled), self.highest, np.inf)
 
 
 def column_means(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from rankfill.tasks.checks import check_rank
 from rankfill.tasks.tables.columns import Columns, column_units
 from rankfill.tasks.tables.ensemble import Judged, Member, Shape, fit_members, judge, updated_member
 from rankfill.tasks.tables.exactness import find_exact, holds
+from rankfill.tasks.tables.fences import Fences
 from rankfill.tasks.tables.mixtures import MOST_COLUMNS
 from rankfill.tasks.tables.model import TableModel
 from rankfill.tasks.tables.noisy import Noisy, calibrated
@@ -37,10 +38,10 @@ def update_table(model: TableModel, values: Floats, work: Work) -> TableModel:
     columns = model.columns.merged(Columns.of(values))
     kept = model.kept.plus(values, work.run.rng)
     noisy = model.noisy
-    if noisy is None or _outgrown(model, noisy, columns, values):
+    if noisy is None or _outgrown(model, noisy, columns, values) or _newly_wild(model, kept):
         return _from_scratch(model.settings, columns, kept, work)
     model = model._replace(columns=columns, kept=kept)
-    rows = model.in_units(kept.rows)[:, columns.varying]
+    rows = model.modelled(kept.rows)
     members = tuple(updated_member(old, rows, kept.folds, work) for old in noisy.ensemble.members)
     return model._replace(noisy=_finished(model, _judged(model, members, rows, work), work))
 
@@ -54,6 +55,7 @@ def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats)
         return True
     if (columns.varying != old.varying).any():
         return True
+    values = model.fences.tamed(values)
     scaled, gaps = model.in_units(values), np.isnan(values)
     warped = noisy.calibration.view.forward(scaled[:, old.varying])
     if (np.isnan(warped) != gaps[:, old.varying]).any():
@@ -61,10 +63,20 @@ def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats)
     return model.exact is not None and not holds(model.exact.subspace, scaled)
 
 
+def _newly_wild(model: TableModel, kept: Reservoir) -> bool:
+    """Whether new rows have brought a column its first wild cell."""
+    if not Fences(model.columns.lowest, model.columns.highest).wild(kept.rows).any():
+        return False
+    return bool((Fences.of(kept.rows).standing & ~model.fences.standing).any())
+
+
 def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: Work) -> TableModel:
-    units, varying = column_units(kept.rows), columns.varying
-    model = TableModel(settings, columns, units, None, None, kept, kept.n_seen)
-    scaled = model.in_units(kept.rows)
+    # With a penalty, the fit is by definition that of `complete` on every cell.
+    fences = Fences.of(kept.rows) if settings.penalty is None else Fences.none(kept.rows.shape[1])
+    tame = fences.tamed(kept.rows)
+    units, varying = column_units(tame), columns.varying
+    model = TableModel(settings, columns, fences, units, None, None, kept, kept.n_seen)
+    scaled = model.in_units(tame)
     if not varying.any():
         return model._replace(exact=find_exact(scaled, varying, None, settings, work))
     rows, shape = scaled[:, varying], Shape(settings.rank, settings.penalty)
@@ -95,7 +107,7 @@ def _finished(model: TableModel, judged: Judged, work: Work) -> Noisy:
     """Add neighbouring rows if they are wanted, and calibrate the result."""
     settings, varying, series = model.settings, model.columns.varying, None
     if settings.ordered is not False:
-        recent = model.in_units(model.kept.recent)[:, varying]
+        recent = model.modelled(model.kept.recent)
         if settings.ordered or (not work.run.spent and looks_ordered(recent)):
             tested = fit_series(recent, judged.ensemble, work)
             if tested is not None and (tested.helps or settings.ordered):

@@ -10,6 +10,7 @@ from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.columns import Columns
 from rankfill.tasks.tables.ensemble import batches
 from rankfill.tasks.tables.exactness import Exact
+from rankfill.tasks.tables.fences import Fences
 from rankfill.tasks.tables.noisy import Noisy
 from rankfill.tasks.tables.reservoir import Reservoir
 from rankfill.tasks.tables.settings import Settings
@@ -34,6 +35,7 @@ class Fills(NamedTuple):
 class TableModel(NamedTuple):
     settings: Settings
     columns: Columns
+    fences: Fences
     units: Floats
     """What each column is divided by: its standard deviation or, if constant, its size."""
     noisy: Noisy | None
@@ -55,7 +57,8 @@ class TableModel(NamedTuple):
     def fill(self, values: Floats, work: Work) -> Fills:
         gaps, belief = np.isnan(values), Belief(np.empty(0), np.empty(0))
         if self.noisy is not None:
-            belief = self.noisy.predict(self._varying(values), work)
+            rows = self.modelled(values)
+            belief = self.noisy.predict(rows, work).at(self._true_gaps(rows, gaps))
         filled, determined = self._completed(values, belief.mean, work)
         return Fills(filled, gaps, determined, belief)
 
@@ -75,14 +78,15 @@ class TableModel(NamedTuple):
 
     def draws(self, values: Floats, count: int, work: Work) -> Iterator[Floats]:
         """Plausible completions, which differ from each other as much as from the truth."""
-        fills, rows = self.fill(values, work), self._varying(values)
-        cols = np.nonzero(np.isnan(rows))[1]
+        fills, rows = self.fill(values, work), self.modelled(values)
+        wanted = self._true_gaps(rows, fills.gaps)
+        cols = np.nonzero(np.isnan(rows))[1][wanted]
         for rng in work.generators(count):
             if self.noisy is None:
                 yield fills.values
             else:
                 drawn = self.noisy.calibration.draw(
-                    fills.belief, cols, self.noisy.shocks(rows, rng)
+                    fills.belief, cols, self.noisy.shocks(rows, rng)[wanted]
                 )
                 yield self._completed(values, drawn, work)[0]
 
@@ -90,8 +94,13 @@ class TableModel(NamedTuple):
         with np.errstate(over="ignore"):
             return (values / self.units).clip(-1e100, 1e100)
 
-    def _varying(self, values: Floats) -> Floats:
-        return self.in_units(values)[:, self.columns.varying]
+    def modelled(self, values: Floats) -> Floats:
+        """What the statistical model sees: the varying columns in units, less any wild cells."""
+        return self.in_units(self.fences.tamed(values))[:, self.columns.varying]
+
+    def _true_gaps(self, modelled: Floats, gaps: Flags) -> Flags:
+        """For each gap in the `modelled` rows, whether it is more than a wild cell."""
+        return gaps[:, self.columns.varying][np.isnan(modelled)]
 
     def _completed(self, values: Floats, guesses: Floats, work: Work) -> tuple[Floats, Flags]:
         gaps, determined = np.isnan(values), np.zeros(values.shape, bool)

@@ -11,6 +11,9 @@ from rankfill.tasks.tables.ensemble import Ensemble, Judged, batches
 from rankfill.tasks.tables.series import Series
 from rankfill.tasks.tables.work import Work
 
+# No held-out cell counts for more than this many typical ones of its column.
+_MOST_SAY = 10.0
+
 
 class Noisy(NamedTuple):
     ensemble: Ensemble
@@ -46,12 +49,15 @@ class Noisy(NamedTuple):
 
 def calibrated(judged: Judged, series: Series | None, steps: Floats) -> Noisy:
     ensemble, belief, truth, cols = judged
-    counts, squares, variances = (
-        np.bincount(cols, weights, len(steps))
-        for weights in (None, (belief.mean - truth) ** 2, belief.variance)
+    misses, variance = (belief.mean - truth) ** 2, belief.variance + 1e-300
+    counts, squares, logs = (
+        np.bincount(cols, weights, len(steps)) for weights in (None, misses, np.log(variance))
     )
     # A column without held-out cells is taken to be as hard to predict as by its mean.
     errors = np.sqrt(np.where(counts > 0, squares / np.maximum(counts, 1), 1.0))
-    inflation = np.where(variances > 0, squares / np.maximum(variances, 1e-300), 1.0)
+    # One row that the model finds strange must not set the ratio for all the others.
+    say = np.minimum(_MOST_SAY * np.exp(logs / np.maximum(counts, 1))[cols] / variance, 1.0)
+    found, foreseen = (np.bincount(cols, say * each, len(steps)) for each in (misses, variance))
+    inflation = np.where(counts > 0, found / np.maximum(foreseen, 1e-200), 1.0)
     calibration = Calibration.learned(belief, truth, cols, ensemble.members[-1].view, steps)
     return Noisy(ensemble, series, calibration, inflation, errors)

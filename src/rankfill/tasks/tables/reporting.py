@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rankfill.core.arrays import Floats
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.report import Report, Status
+from rankfill.core.wording import listed
 from rankfill.solvers.loop import Run
 from rankfill.tasks.tables.model import Fills, TableModel
 
@@ -14,9 +15,10 @@ from rankfill.tasks.tables.model import Fills, TableModel
 def column_errors(model: TableModel, fills: Fills) -> Floats:
     """Each column's expected root mean square error on these gaps, in column units.
 
-    For a column without gaps it is the error on its held-out cells.
+    For a column without gaps it is the error on its held-out cells. It is NaN where too
+    few cells are observed to tell.
     """
-    errors, varying = np.where(model.columns.empty, np.nan, 0.0), model.columns.varying
+    errors, varying = np.where(_unknowable(model, fills), np.nan, 0.0), model.columns.varying
     if model.exact is not None and model.exact.report is not None:
         return errors + np.nan_to_num(model.exact.report.estimated_error)
     if model.noisy is not None:
@@ -27,15 +29,36 @@ def column_errors(model: TableModel, fills: Fills) -> Floats:
         on_gaps = np.sqrt(squares / np.maximum(n_gaps, 1))
         # In a column of rare events, the ratio behind this rests on a cell or two.
         on_gaps = np.minimum(on_gaps, np.maximum(model.noisy.held_errors, 1.0))
+        rounding = np.bincount(cols, _rounding(model, fills, cols) ** 2, len(n_gaps))
+        on_gaps = np.sqrt(on_gaps**2 + rounding / np.maximum(n_gaps, 1))
         errors[varying] = np.where(n_gaps > 0, on_gaps, model.noisy.held_errors)
     return errors
+
+
+def _unknowable(model: TableModel, fills: Fills) -> Flags:
+    """The columns that are empty, or have one cell and gaps that nothing else determines."""
+    unknown = (fills.gaps & ~fills.determined).any(axis=0)
+    return model.columns.empty | ((model.columns.counts == 1) & unknown)
+
+
+def _rounding(model: TableModel, fills: Fills, cols: Indices) -> Floats:
+    """How far rounding moves each gap of the varying columns, in column units."""
+    varying = model.columns.varying
+    rounded = (model.columns.whole & model.settings.whole)[varying][cols]
+    rounded &= ~fills.determined[fills.gaps & varying]
+    means, units = fills.belief.mean[rounded], model.units[varying][cols[rounded]]
+    moves = np.zeros(len(cols))
+    with np.errstate(over="ignore"):
+        moves[rounded] = np.abs(np.modf(means * units)[0])
+    moves[rounded] = np.minimum(moves[rounded], 1 - moves[rounded]) / units
+    return moves
 
 
 def table_report(model: TableModel, fills: Fills, run: Run) -> Report:
     """Errors are in column standard deviations, and rows are counted within `fills`."""
     columns = model.columns
     unknown = fills.gaps & ~fills.determined
-    lone = np.flatnonzero(columns.empty | ((columns.counts == 1) & unknown.any(axis=0)))
+    lone = np.flatnonzero(_unknowable(model, fills))
     if model.exact is not None and model.exact.report is not None:
         report = model.exact.report
         loose = np.union1d(report.undetermined_cols, lone)
@@ -91,9 +114,7 @@ def _training_error(model: TableModel) -> float:
     """That of the single low-rank model, on some of the rows that it has learned from."""
     assert model.noisy is not None
     member, kept = model.noisy.ensemble.members[0], model.kept.rows
-    rows = member.view.forward(
-        model.in_units(kept[:: len(kept) // 2000 + 1])[:, model.columns.varying]
-    )
+    rows = member.view.forward(model.modelled(kept[:: len(kept) // 2000 + 1]))
     fitted = member.factors.scores(rows)[0] @ member.factors.loadings.T + member.factors.offset
     return math.sqrt(np.nansum((rows - fitted) ** 2) / max(int((rows == rows).sum()), 1))
 
@@ -118,6 +139,9 @@ def _notes(model: TableModel) -> list[str]:
     if model.exact is not None:
         related = ", ".join(map(str, model.exact.subspace.columns))
         notes.append(f"Columns {related} (counted from 0) obey exact linear relations.")
+    if model.fences.standing.any():
+        fenced = listed(np.flatnonzero(model.fences.standing).tolist())
+        notes.append(f"Columns with wild cells, which the fit ignores: {fenced} (counted from 0).")
     for kind, flags in (("Constant", model.columns.constant), ("Empty", model.columns.empty)):
         if flags.any():
             notes.append(f"{kind} columns: {flags.sum():,}.")
