@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankfill.cli.pictures import check_picture, write_picture
 from rankfill.cli.progress import progress_bar
@@ -72,24 +73,26 @@ def fill_and_write(table: Table, outputs: Outputs, settings: dict[str, Any]) -> 
 
 
 def _fit(table: Table, settings: dict[str, Any]) -> "FilledTable":
-    if len(table.columns) == 1:
-        raise RankfillError(
-            f"{table.sheet.name} has one column of numbers ({table.columns[0]}), and gaps are "
-            "filled from other columns. If each record is two ids and a value, give --long. "
-            f"{' '.join(describe_reading(table))}".rstrip()
-        )
     # Numba is slow to load, and a refused file need not wait for it.
     from rankfill.tasks.table import fill_table
 
     try:
         with progress_bar() as progress:
-            return fill_table(table.values, progress=progress, **settings)
+            result = fill_table(table.values, progress=progress, **settings)
     except RankfillError as error:
         raise RankfillError(f"{table.sheet.name}: {error}") from None
+    if len(table.columns) == 1 and not result.ordered:
+        raise RankfillError(
+            f"{table.sheet.name} has one column of numbers ({table.columns[0]}), and gaps are "
+            "filled from other columns. If the rows are in order, as in a log, give --ordered. "
+            "If each record is two ids and a value, give --long. "
+            f"{' '.join(describe_reading(table))}".rstrip()
+        )
+    return result
 
 
 def _spelled(table: Table, result: "FilledTable") -> list[Texts]:
-    """The text of the fills and, if there are intervals, of their low and high ends."""
+    """The text of the fills and, if there are intervals, of their ends: null if unbounded."""
     errors, whole = _relative_errors(result), _whole(table, result)
     fills = result.values
     if result.low is None or result.high is None:
@@ -97,9 +100,12 @@ def _spelled(table: Table, result: "FilledTable") -> list[Texts]:
     # Rounded inwards, an interval holds the same whole numbers as before.
     low = np.where(whole, np.minimum(np.ceil(result.low), fills), result.low)
     high = np.where(whole, np.maximum(np.floor(result.high), fills), result.high)
-    if not np.isfinite([low, high]).all():
-        raise RankfillError(f"{table.sheet.name} has too few numbers to give intervals")
-    return [table.spelled(values, errors, whole) for values in (fills, low, high)]
+    texts = [table.spelled(fills, errors, whole)]
+    for end in (low, high):
+        bounded = np.isfinite(end)
+        spelled = table.spelled(np.where(bounded, end, fills), errors, whole)
+        texts.append(pc.if_else(bounded[np.isnan(table.values)], spelled, None))
+    return texts
 
 
 def _relative_errors(result: "FilledTable") -> Floats:

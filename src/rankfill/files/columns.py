@@ -18,13 +18,17 @@ Role = Literal["numbers", "text", "id", "date", "unit in each cell", "kept", "em
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
 ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|code)|id[\W_].*|zip|postcode|unnamed: 0|__index_level_\d__)|.*[a-z]I[dD]"
+    r"(?i:(.*[\W_])?(id|code|(tele)?phone|isbn|ean|sku)|id[\W_].*|zip(code)?|postcode|barcode"
+    r"|(account|customer|employee|invoice|item|order|patient|phone|product|serial|student|user)"
+    r"[\W_]*(id|no\.?|nr\.?|number|#)|unnamed: 0|__index_level_\d__)|.*[a-z]I[dD]"
 )
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
 _WITH_UNIT = re.compile(r"[-−]?\d[\d.,]*(\s[^\d\s]{1,6}|°[CF]?|[kmµ]?[glm]|cm)")
 _SAMPLE_ROWS = 1000
+# No measurement has 16 digits throughout, and a float cannot hold them all.
+_LONG_NUMBER = 1e15
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,7 @@ class _Cells:
         # By value: pandas writes whole numbers as 12.0 if their column has a gap.
         self.whole: Flags = ~np.any(values > np.floor(values), axis=0)
         self.n_zero_padded = grid.spellings.of("zero_padded", np.bool_)[layout.records].sum(axis=0)
+        self.long: Flags = np.fmin.reduce(np.abs(values)) >= _LONG_NUMBER
 
     def role(self, col: int, name: str) -> Role:
         n_numbers = self.counts[Kind.NUMBER][col] + self.counts[Kind.INFINITE][col]
@@ -107,7 +112,10 @@ class _Cells:
         if _DATE_NAME.fullmatch(name):
             return "date"
         if self.whole[col] and (
-            self.n_zero_padded[col] or ID_NAME.fullmatch(name) or self._numbers_the_rows(col, name)
+            self.n_zero_padded[col]
+            or ID_NAME.fullmatch(name)
+            or self._numbers_the_rows(col, name)
+            or self._holds_long_ids(col)
         ):
             return "id"
         if n_numbers >= n_words:
@@ -130,6 +138,13 @@ class _Cells:
         if not np.isfinite(values).all():
             return False
         return bool((np.diff(values) > 0).all()) if name else col == 0
+
+    def _holds_long_ids(self, col: int) -> bool:
+        if not self.long[col]:
+            return False
+        rows = self._rows(self.kinds[:, col] == Kind.NUMBER)[:_SAMPLE_ROWS]
+        cells = self.grid.sheet.column(col, rows).to_pylist()
+        return all(cell.strip().removeprefix("-").isdecimal() for cell in cells)
 
     def _rows(self, marks: Flags) -> Indices:
         return self.layout.records[marks]

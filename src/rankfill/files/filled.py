@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from rankfill.core.arrays import Flags
 from rankfill.files.grid import parse_numbers
 from rankfill.files.output import write_output
-from rankfill.files.sheet import TEXT, Edits, Texts, is_blank
+from rankfill.files.sheet import TEXT, Edits, Texts, flags, is_blank
 from rankfill.files.table import Table
 from rankfill.files.writing import format_of, write_records
 
@@ -48,9 +48,12 @@ def write_mask(table: Table, edits: Edits, path: str) -> None:
 
 
 def write_intervals(table: Table, path: str, fills: Texts, low: Texts, high: Texts) -> None:
-    """One record for each gap, from the texts of `Table.spelled`."""
-    keys = table.gap_keys()
-    numbers = [pa.array(parse_numbers(t, table.notations[0].mark)) for t in (fills, low, high)]
+    """One record for each gap, from the texts of `Table.spelled`. A null end stays empty."""
+    keys, mark = table.gap_keys(), table.notations[0].mark
+    numbers = [
+        pa.array(parse_numbers(texts.fill_null("0"), mark), mask=flags(texts.is_null()))
+        for texts in (fills, low, high)
+    ]
     write_records(path, [*keys, "fill", "low", "high"], [[*keys.values(), *numbers]])
 
 

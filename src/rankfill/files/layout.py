@@ -13,6 +13,7 @@ from rankfill.files.spelling import Kind
 
 NOTE = re.compile(r"[#*]\s|\*|(sources?|notes?)\b.*:", re.IGNORECASE)
 TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
+_RULER = re.compile(r":?-{3,}:?")
 _YEARS = (1700, 2200)
 _SAY_WHICH = "say which with --header or --no-header"
 
@@ -95,6 +96,10 @@ class _Rows:
         first_cells = self.grid.kinds[:, 0]
         unlabelled = (first_cells <= Kind.MISSING) & (first_cells[self.first_clean] == Kind.WORD)
         heading = (self.n_numbers == 0) & (unlabelled | (2 * self.n_words > self.numeric.sum()))
+        if self.grid.sheet.separator == "|" and header + 1 < len(heading):
+            # Markdown draws a line below its header.
+            cells = filter(None, self.grid.sheet.cells(header + 1))
+            heading[header + 1] |= all(map(_RULER.fullmatch, cells))
         below = np.arange(len(heading)) > header
         return _first(below & ~heading & (self.n_cells > 0))
 

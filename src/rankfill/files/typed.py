@@ -30,11 +30,11 @@ class ParquetSheet(Sheet):
             here = edits.cols == col
             changed = np.zeros(self.table.num_rows, bool)
             changed[edits.rows[here] - 1] = True
-            old, new = _in_one_type(columns[col], edits.texts.filter(here))
+            old, new = self._in_one_type(col, columns[col], edits.texts.filter(here))
             columns[col] = pc.replace_with_mask(old, changed, new)
         for col, added in enumerate(edits.added):
             texts = pc.if_else(pc.equal(added, ""), None, added)
-            columns[col] = pa.concat_arrays(_in_one_type(columns[col], texts))
+            columns[col] = pa.concat_arrays(self._in_one_type(col, columns[col], texts))
         fields = [f.with_type(c.type) for f, c in zip(self.table.schema, columns, strict=True)]
         # pandas notes its types and the length of its index, and either may no longer hold.
         same = not edits.added and fields == list(self.table.schema)
@@ -43,15 +43,29 @@ class ParquetSheet(Sheet):
         pq.write_table(pa.table(columns, schema=schema), file)
         return file.getvalue()
 
+    def _in_one_type(self, col: int, old: Any, texts: Texts) -> tuple[Any, Any]:
+        """A column and its new cells, in the column's type if that can hold them."""
+        if pa.types.is_dictionary(old.type):
+            old = old.dictionary_decode()
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return old, texts.cast(old.type)
+        new = texts.cast(pa.float64())
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            # Integers spelled with an exponent, or decimals with more places than their type.
+            return old, new.cast(old.type)
+        # By way of text, since a decimal's own cast misses the nearest float.
+        widened = old.cast(TEXT).cast(pa.float64())
+        if pa.types.is_integer(old.type):
+            _check_floats_hold(self.name, old.drop_null().to_numpy(), col)
+        return widened, new
 
-def _in_one_type(old: Any, texts: Texts) -> tuple[Any, Any]:
-    """A column and its new cells, in the column's type if that can hold them."""
-    if pa.types.is_dictionary(old.type):
-        old = old.dictionary_decode()
-    try:
-        return old, texts.cast(old.type)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return old.cast(pa.float64(), safe=False), texts.cast(pa.float64())
+
+def _check_floats_hold(name: str, integers: NDArray[Any], col: int) -> None:
+    if np.abs(integers.astype(float)).max(initial=0) >= 2**53:
+        raise RankfillError(
+            f"{name}: the fills need floats, which cannot hold the large integers in column "
+            f"{col + 1}; write to a .csv file instead"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +83,8 @@ class ArraySheet(Sheet):
         every = np.r_[new, added.ravel()]
         with np.errstate(invalid="ignore", over="ignore"):
             fits = self.array.dtype.kind == "f" or (every.astype(self.array.dtype) == every).all()
+        for col in range(0 if fits else self.array.shape[1]):
+            _check_floats_hold(self.name, self.array[:, col], col)
         array = self.array.astype(self.array.dtype if fits else np.float64)
         array[edits.rows, edits.cols] = new
         file = BytesIO()
