@@ -1,0 +1,90 @@
+import datetime
+import json
+import pickle
+import uuid
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import rankfill as rf
+from rankfill.files.models import FORMAT_VERSION
+from tests.models.samples import EXACT, NOISY, SAMPLES
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_saving_and_pickling_keep_every_answer(name, tmp_path):
+    make, ask = SAMPLES[name]
+    rf.save(fitted := make(), tmp_path / "model")
+    for copy in (rf.load(tmp_path / "model"), pickle.loads(pickle.dumps(fitted))):
+        assert type(copy) is type(fitted)
+        assert_array_equal(ask(copy), ask(fitted))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_files_of_every_format_version_open(version, name):
+    folder = HERE / f"format_{version}"
+    answers = json.loads((folder / "answers.json").read_text())
+    found = SAMPLES[name][1](rf.load(folder / f"{name}.rankfill"))
+    assert_allclose(found, answers[name], rtol=1e-5, atol=1e-6)
+
+
+def test_a_loaded_imputer_learns_on_as_the_original_does(tmp_path):
+    imputer = rf.Imputer(rng=np.random.default_rng(1)).fit(NOISY[:30])
+    rf.save(imputer, tmp_path / "model")
+    loaded = rf.load(tmp_path / "model").partial_fit(NOISY[30:])
+    assert_array_equal(loaded.transform(NOISY), imputer.partial_fit(NOISY[30:]).transform(NOISY))
+
+
+@pytest.mark.parametrize("analyse", [rf.diagnose, rf.check_start, rf.extended_svd])
+def test_analyses_can_be_saved(analyse, tmp_path):
+    rf.save(result := analyse(EXACT, 1), tmp_path / "result")
+    assert repr(rf.load(tmp_path / "result")) == repr(result)
+
+
+def test_ids_keep_their_types(tmp_path):
+    users = [7, "7", b"7", 2**70, uuid.UUID(int=7), datetime.date(2020, 1, 7), (7, "x")]
+    rf.save(rf.Recommender().fit(users, ["x"] * 7, range(7)), tmp_path / "model")
+    assert rf.load(tmp_path / "model").users == users
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    for unsaveable in ({}, rf.Recommender().fit([object(), object()], ["x", "x"], [1, 2])):
+        with pytest.raises(rf.RankfillError, match="cannot save"):
+            rf.save(unsaveable, path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model", "old")]
+
+
+def test_damaged_and_foreign_files_are_refused(tmp_path):
+    whole, path = (HERE / "format_1/recommender.rankfill").read_bytes(), tmp_path / "model"
+    flipped = whole.replace(b'"007"', b'"008"')
+    for content in (b"", whole[:100], whole[:-10], flipped, b"user,item\n", pickle.dumps([1])):
+        path.write_bytes(content)
+        with pytest.raises(rf.RankfillError, match="not a rankfill model"):
+            rf.load(path)
+    np.savez(tmp_path / "arrays.npz", a=[1])
+    with pytest.raises(rf.RankfillError, match="not a rankfill model"):
+        rf.load(tmp_path / "arrays.npz")
+    with pytest.raises(rf.RankfillError, match="cannot read"):
+        rf.load(tmp_path / "absent")
+
+
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        ({"format": FORMAT_VERSION + 1}, "newer rankfill"),
+        ({"format": 1, "model": {"tasks.complete.complete": {}}}, "no part of a model"),
+        ({"format": 1, "model": {"builtins.print": {}}}, "not a rankfill model"),
+    ],
+)
+def test_newer_files_and_other_classes_are_refused(manifest, words, tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("rankfill.json", json.dumps(manifest))
+    with pytest.raises(rf.RankfillError, match=words):
+        rf.load(tmp_path / "model")
