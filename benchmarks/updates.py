@@ -139,7 +139,8 @@ def rotating_subspace(rng):
         for begin in range(first, n_cols, batch):
             rows, cols = np.nonzero(seen[:, begin : begin + batch])
             fit = fit.update(
-                rf.Observations(rows, begin + cols, noisy[rows, begin + cols]), forgetting=FORGETTING
+                rf.Observations(rows, begin + cols, noisy[rows, begin + cols]),
+                forgetting=FORGETTING,
             )
             estimate[:, begin : begin + batch] = fit.to_dense()[:, begin:]
         yield (
