@@ -154,6 +154,13 @@ level_option = click.option(
     help=f"The share of true values that intervals should hold.  [default: {DEFAULT_LEVEL}]",
 )
 
+table_rank_option = click.option(
+    "--rank",
+    metavar="R",
+    type=click.IntRange(min=1),
+    help="How many patterns make up the table.  [default: learned]",
+)
+
 run_options = _together(
     click.option(
         "--seed",

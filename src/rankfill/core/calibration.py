@@ -12,6 +12,11 @@ from rankfill.core.errors import RankfillError
 _MOST_KEPT = 4000
 
 
+def check_level(level: object) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise RankfillError(f"level is {level!r}; expected a number between 0 and 1, such as 0.9")
+
+
 class Calibration(NamedTuple):
     sizes: Floats
     """Evenly spaced quantiles of a held-out residual's size, in predicted standard deviations."""
@@ -25,10 +30,7 @@ class Calibration(NamedTuple):
 
     def width(self, level: float) -> float:
         """The standard deviations, each way, that hold this share of new observations."""
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise RankfillError(
-                f"level is {level!r}; expected a share between 0 and 1, such as 0.9"
-            )
+        check_level(level)
         place = level * (len(self.sizes) + 1)
         if place > len(self.sizes):  # Too few residuals to tell.
             return max(NormalDist().inv_cdf((1 + level) / 2), float(self.sizes.max(initial=0)))

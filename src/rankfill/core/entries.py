@@ -82,7 +82,7 @@ class Entries:
     @property
     def keys(self) -> Indices:
         """One ascending number for each position."""
-        return self.rows.astype(np.int64) << 32 | self.cols
+        return position_keys(self.rows, self.cols)
 
     def nodes(self, side: int) -> Indices:
         return self.cols if side == COLS else self.rows
@@ -187,6 +187,11 @@ class Entries:
         cols = (kept_cols.cumsum(dtype=np.int32) - 1)[part.cols]
         shape = (int(kept_rows.sum()), int(kept_cols.sum()))
         return type(self)(rows, cols, part.values, part.weights, shape)
+
+
+def position_keys(rows: Indices, cols: Indices) -> Indices:
+    """One number for each position, in order of row and then column, whatever the shape."""
+    return rows.astype(np.int64) << 32 | cols
 
 
 def degrees_of_freedom(shape: tuple[int, int], rank: int) -> int:

@@ -10,6 +10,7 @@ from rankfill.core.arrays import Indices
 Status = Literal[
     "exact", "converged", "underdetermined", "stalled", "diverged", "max_iter", "time_limit"
 ]
+FINISHED: tuple[Status, ...] = ("exact", "converged")
 
 
 class Step(NamedTuple):
@@ -53,7 +54,7 @@ class Report:
     @property
     def converged(self) -> bool:
         """Whether the solver finished, with enough entries for the rank."""
-        return self.status in ("exact", "converged")
+        return self.status in FINISHED
 
     def __repr__(self) -> str:
         lines = [

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
-from rankfill.core.entries import ROWS, Entries
+from rankfill.core.entries import ROWS, Entries, position_keys
 
 
 class Line(NamedTuple):
@@ -37,6 +37,12 @@ class Lines(NamedTuple):
     def owners(self) -> Indices:
         """Each entry's node, as its place among these nodes."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def find(self, owners: Indices, others: Indices) -> Indices:
+        """The places, ascending, of those among some positions that hold an entry."""
+        keys, wanted = position_keys(self.owners, self.others), position_keys(owners, others)
+        places = np.searchsorted(keys, wanted)
+        return np.sort(places[np.append(keys, -1)[places] == wanted])
 
     def of(self, nodes: Indices) -> Self:
         """The entries of some of these nodes, which ascend."""
@@ -71,7 +77,7 @@ class Lines(NamedTuple):
             np.append(self.values, added.values),
             np.append(self.weights, added.weights),
         )
-        order = np.argsort(every_owner.astype(np.int64) << 32 | others, kind="stable")
+        order = np.argsort(position_keys(every_owner, others), kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))
         starts = np.searchsorted(every_owner[order], np.arange(len(self.starts)))

@@ -32,19 +32,28 @@ def revise(
     The change's entries replace those at their positions; weight 0 only removes. Its weights
     are as the user gave them.
     """
-    rows, cols = (_cleared(posterior, side, change) for side in (ROWS, COLS))
+    cols = _cleared(posterior, COLS, change)
+    by_row, news = _swept_rows(posterior, cols, change, means)
+    return by_row, _added(posterior, COLS, cols, change, news, means)[0]
+
+
+def revise_rows(posterior: Posterior, change: Entries, means: PriorMeans | None = None) -> Revision:
+    """The first half of `revise`, for a change that will not be kept."""
+    return _swept_rows(posterior, _cleared(posterior, COLS, change), change, means)[0]
+
+
+def _swept_rows(
+    posterior: Posterior, cols: _Cleared, change: Entries, means: PriorMeans | None
+) -> tuple[Revision, News]:
     partners = cols.owners[change.weights > 0]
     news = News(cols.states.factor[partners], cols.states.uncertainty[partners])
-    by_row, news = _added(posterior, ROWS, rows, change, news, means)
-    return by_row, _added(posterior, COLS, cols, change, news, means)[0]
+    return _added(posterior, ROWS, _cleared(posterior, ROWS, change), change, news, means)
 
 
 def _cleared(posterior: Posterior, side: int, change: Entries) -> _Cleared:
     nodes, owners = np.unique(change.nodes(side), return_inverse=True)
     lines, states = posterior.store.lines(side, nodes), posterior.lookup(side, nodes)
-    keys, changed = lines.owners << 32 | lines.others, owners << 32 | change.nodes(1 - side)
-    places = np.searchsorted(keys, changed)
-    dropped = np.sort(places[np.append(keys, -1)[places] == changed])
+    dropped = lines.find(owners, change.nodes(1 - side))
     if len(dropped):
         # An entry's pull cannot be subtracted reliably, so these nodes are solved afresh.
         losers, lines = np.unique(lines.owners[dropped]), lines.without(dropped)

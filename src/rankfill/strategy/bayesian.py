@@ -31,9 +31,9 @@ def pass_messages(
     for enough in (NEARLY_EXACT, _FAINTEST):
         if outcome.reached.error > enough or run.spent:
             break
-        factors, whole = significant(outcome), outcome.reached.factors
+        factors = significant(outcome)
         if peeling is not None:
-            factors, whole = peeling.extend(factors), peeling.extend(whole)
+            factors = peeling.extend(factors)
         if not (candidate := Peeling(backend, factors.rank)).has_spare:
             break
         polished = polish(candidate.core, candidate.restrict(factors), run, HASTY)
@@ -42,7 +42,8 @@ def pass_messages(
             return conclude(backend, candidate, polished, run)
         if enough > _FAINTEST:
             # Something faint is left. So faint, rounding spoils the messages of thin nodes.
-            peeling, start = candidate, candidate.restrict(factors if rank is None else whole)
+            peeling = candidate
+            start = peeling.restrict(factors if rank is None else outcome.reached.factors)
             outcome = _learn(peeling.core, rank, start, run, _FAINTEST)
     solution = Solution.learned(outcome)
     if peeling is None:

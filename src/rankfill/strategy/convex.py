@@ -4,6 +4,7 @@ import math
 
 from rankfill.backends.threads import Backend
 from rankfill.core.factors import Factors
+from rankfill.core.report import FINISHED
 from rankfill.solvers.loop import Patience, Run, iterate
 from rankfill.solvers.nuclear import NuclearNorm
 from rankfill.strategy.solution import Solution
@@ -22,7 +23,7 @@ def least_nuclear_norm(backend: Backend, rank: int | None, penalty: float, run: 
     if factors.rank == 0:
         factors = Factors.zeros(backend.entries.shape, 1)
     if rank is not None and factors.rank > rank:
-        if status in ("exact", "converged"):
+        if status in FINISHED:
             status = "stalled"
             note = (
                 f"The nuclear norm is least at rank {factors.rank}, and these are only the leading "
@@ -30,7 +31,7 @@ def least_nuclear_norm(backend: Backend, rank: int | None, penalty: float, run: 
                 f"automatic solver for the best fit of rank {rank}."
             )
         factors = factors.balanced(rank)
-    elif not penalty and status in ("exact", "converged"):
+    elif not penalty and status in FINISHED:
         note = "The fit has the least nuclear norm of all that match the observed entries."
         if backend.entries.spare(factors.rank) < 0:
             note += (

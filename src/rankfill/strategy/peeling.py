@@ -66,12 +66,12 @@ class Peeling:
         for factor, part, kept in zip(factors, core, self.split(self.kept), strict=True):
             factor[kept] = part
         priors = Prior.learned(core[ROWS]), Prior.learned(core[COLS])
-        known = self.kept
+        known, fixed = self.kept, self.reach(self.kept)
         if not noise:
-            known, flat = self.reach(known), Prior.ridge(core.rank, 0.0)
+            known, flat = fixed, Prior.ridge(core.rank, 0.0)
             turns = np.where(known, self._turns, -1)
             factors = self._backend.solve_in_turn(factors, turns, (flat, flat))
-        known_rows, known_cols = self.split(self.reach(known))
+        known_rows, known_cols = self.split(fixed)
         firm = known_rows[entries.rows] | known_cols[entries.cols] | (not shrink)
         weights = entries.weights / np.where(firm, noise or _NEARLY_EXACT, 1.0)
         rest = self._backend.on(entries.with_weights(weights))

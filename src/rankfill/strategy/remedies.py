@@ -6,6 +6,7 @@ import numpy as np
 
 from rankfill.backends.threads import Backend
 from rankfill.core.factors import Factors
+from rankfill.core.report import FINISHED
 from rankfill.solvers.loop import Run
 from rankfill.strategy.bayesian import pass_messages
 from rankfill.strategy.exact import anneal_to_exact, conclude
@@ -78,9 +79,7 @@ def relearned(
     if run.spent:
         return solution
     again = pass_messages(backend, rank, start, run)
-    return min(
-        solution, again, key=lambda fit: (fit.status not in ("exact", "converged"), fit.held_out)
-    )
+    return min(solution, again, key=lambda fit: (fit.status not in FINISHED, fit.held_out))
 
 
 def _ranks_to_retry(
@@ -170,9 +169,7 @@ def _searched(backend: Backend, rank: int, solution: Solution, restarts: int, ru
     plain = conclude(backend, peeling, polish(core, outcome.reached.factors, run, _SETTLING), run)
     best = relearned(backend, rank, plain.factors, solution, run)
     # Its error is measured on the core alone, and it has no shrinkage, so it must win clearly.
-    clearly = (
-        1.0 if best.status not in ("exact", "converged") else 0.25 * (plain.status == "converged")
-    )
+    clearly = 1.0 if best.status not in FINISHED else 0.25 * (plain.status == "converged")
     return (
         plain if plain.status != "diverged" and plain.held_out < clearly * best.held_out else best
     )

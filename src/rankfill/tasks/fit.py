@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from rankfill.backends.pool import Pool, open_pool
 from rankfill.backends.threads import Backend, predict
 from rankfill.core.arrays import Floats, Indices
-from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.entries import COLS, ROWS, Entries, position_keys
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
 from rankfill.core.observations import as_positions
@@ -148,9 +148,10 @@ class Fit:
             gone = np.isin(self.entries.rows, as_positions(rows, "rows", self.shape[ROWS]))
         else:
             rows, cols = self._positions(rows, cols)
-            wanted, held = rows.astype(np.int64).ravel() << 32 | cols.ravel(), self.entries.keys
-            if len(absent := np.setdiff1d(wanted, held)):
-                row, col = divmod(int(absent[0]), 1 << 32)
+            wanted, held = position_keys(rows, cols).ravel(), self.entries.keys
+            if len(absent := np.flatnonzero(~np.isin(wanted, held))):
+                first = absent[wanted[absent].argmin()]
+                row, col = rows.flat[first], cols.flat[first]
                 raise RankfillError(f"there is no entry at row {row}, column {col} to remove")
             gone = np.isin(held, wanted)
         if gone.all():

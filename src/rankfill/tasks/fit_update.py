@@ -82,8 +82,7 @@ def _without_remedies(request: Request) -> Request:
 def _displaces_much(fit: "Fit", change: Entries) -> bool:
     """Whether the entries that go had an undue say in a noisy fit, as a wild value has."""
     entries = fit.entries
-    gone = np.isin(entries.keys, change.keys)
-    if fit.report.status == "exact" or not gone.any():
+    if fit.report.status == "exact" or not (gone := np.isin(entries.keys, change.keys)).any():
         return False
     residuals = entries.values - predict(fit.factors, entries.rows, entries.cols)
     scale = np.abs(entries.values).max()

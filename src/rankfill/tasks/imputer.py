@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from rankfill.core.arrays import Floats, Indices
+from rankfill.core.calibration import check_level
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import as_floats
 from rankfill.core.report import Report
@@ -17,7 +18,7 @@ from rankfill.tasks.checks import check_count, generator
 from rankfill.tasks.table import FilledTable, check_finite, described
 from rankfill.tasks.tables.fitting import fit_table, update_table
 from rankfill.tasks.tables.model import TableModel
-from rankfill.tasks.tables.settings import Settings, check_level
+from rankfill.tasks.tables.settings import Settings
 from rankfill.tasks.tables.work import open_work
 
 

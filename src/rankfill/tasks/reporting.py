@@ -6,7 +6,7 @@ import numpy as np
 
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import Entries
-from rankfill.core.report import Report, Status
+from rankfill.core.report import FINISHED, Report, Status
 from rankfill.solvers.loop import Run
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.peeling import Peeling
@@ -42,7 +42,7 @@ def build_report(
     status, advice = solution.status, solution.note or _ADVICE[solution.status]
     if too_few or _ambiguous(backend, used) or all(flags.all() for flags in loose):
         status, sentences = "underdetermined", [_shortage(entries, rank)]
-        if solution.note or solution.status not in ("exact", "converged"):
+        if solution.note or solution.status not in FINISHED:
             sentences.append(advice)
     else:
         sentences = [advice, *_caveats(entries, solution, len(rows), len(cols))]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
+from rankfill.core.calibration import check_level
 from rankfill.core.errors import RankfillError
 from rankfill.core.report import Progress, Report
 from rankfill.tasks.checks import check_count, check_size
@@ -12,7 +13,7 @@ from rankfill.tasks.tables.columns import column_units as column_units
 from rankfill.tasks.tables.fitting import fit_table
 from rankfill.tasks.tables.model import Fills, TableModel
 from rankfill.tasks.tables.reporting import column_errors, table_report
-from rankfill.tasks.tables.settings import Settings, check_level
+from rankfill.tasks.tables.settings import Settings
 from rankfill.tasks.tables.work import Work, open_work
 
 

@@ -4,18 +4,19 @@ from typing import Any
 
 import click
 
-from rankfill.cli.options import long_options, run_options, table_options, take_fields
+from rankfill.cli.options import (
+    long_options,
+    run_options,
+    table_options,
+    table_rank_option,
+    take_fields,
+)
 from rankfill.core.errors import RankfillError
 
 
 @click.command()
 @click.argument("path", metavar="FILE")
-@click.option(
-    "--rank",
-    metavar="R",
-    type=click.IntRange(min=1),
-    help="How many patterns make up the table.  [default: learned]",
-)
+@table_rank_option
 @click.option(
     "--plot",
     metavar="FILE",

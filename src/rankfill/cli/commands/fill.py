@@ -10,6 +10,7 @@ from rankfill.cli.options import (
     long_options,
     run_options,
     table_options,
+    table_rank_option,
     take_fields,
 )
 from rankfill.core.errors import RankfillError
@@ -24,12 +25,7 @@ from rankfill.core.errors import RankfillError
     default="-",
     help="Where to write; it may be TABLE itself.  [default: standard output]",
 )
-@click.option(
-    "--rank",
-    metavar="R",
-    type=click.IntRange(min=1),
-    help="How many patterns make up the table.  [default: learned]",
-)
+@table_rank_option
 @click.option(
     "--ordered/--no-ordered",
     default=None,

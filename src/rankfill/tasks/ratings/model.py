@@ -113,7 +113,8 @@ class RatingsModel:
             return True
         store, (rows, owners) = self.posterior.store, np.unique(change.rows, return_inverse=True)
         lines = store.lines(ROWS, rows)
-        going = np.isin(lines.owners << 32 | lines.others, owners << 32 | change.cols, kind="sort")
+        going = np.zeros(len(lines.others), bool)
+        going[lines.find(owners, change.cols)] = True
         lost = np.False_
         for end in (self.scale.lowest, self.scale.highest):
             at_end = lines.values == end

@@ -15,7 +15,7 @@ from rankfill.core.observations import Observations
 from rankfill.core.store import Lines
 from rankfill.kernels.lanes import padded
 from rankfill.kernels.ranking import keep_best
-from rankfill.solvers.revision import revise
+from rankfill.solvers.revision import revise_rows
 from rankfill.tasks.ratings.habits import TEMPERING
 from rankfill.tasks.ratings.model import N_OFFSETS, RatingsModel
 from rankfill.tasks.vocabulary import UNKNOWN
@@ -47,7 +47,7 @@ def visitor(model: RatingsModel, items: Indices, ratings: Floats) -> Audience:
     if len(items):
         stranger = np.full(len(items), posterior.store.shape[ROWS])
         change = Entries.merged(Observations(stranger, items, ratings))
-        revision, _ = revise(posterior, change, model.prior_means)
+        revision = revise_rows(posterior, change, model.prior_means)
         factor, rated = revision.states.factor, revision.lines
     return Audience(factor, model.habits.of(ROWS, rated), rated)
 
@@ -59,10 +59,10 @@ class Catalogue:
         posterior = model.posterior
         degrees = posterior.store.degrees(COLS, positions)
         weights = degrees[:, None] ** TEMPERING * model.habits.strengths
-        pulls = (model.node_habits[COLS].take(positions) * weights)[:, model.habits.strengths > 0]
+        self._used = model.habits.strengths > 0
+        pulls = (model.node_habits[COLS].take(positions) * weights)[:, self._used]
         sizes = np.linalg.norm(pulls, axis=1)
         self.order = np.argsort(-sizes, kind="stable")
-        self._used = model.habits.strengths > 0
         self._positions = positions[self.order]
         self._pulls = pulls[self.order].astype(np.float32)
         self._sizes = 1.001 * sizes[self.order]  # Room for rounding.

@@ -185,7 +185,7 @@ class Recommender:
 
         A score is roughly the chance that the user picks the item next and likes it.
         """
-        check_count("n", 0 if n is None else n, 1)
+        _check_length(n)
         barred = _item_lists(None, exclude)[1]
         if candidates is not None or len(barred.labels) > _FEW_EXCLUSIONS:
             return next(self.recommend_many([user], n, candidates=candidates, exclude=barred))[1]
@@ -200,7 +200,7 @@ class Recommender:
         self, users: Any = None, n: int = 10, *, candidates: Any = None, exclude: Any = None
     ) -> Iterator[tuple[Hashable, Ranked]]:
         """(user, recommendations) for some users or all, worked out a batch at a time."""
-        check_count("n", 0 if n is None else n, 1)
+        _check_length(n)
         ids = coded(self.users if users is None else users, "users")
         lists = _item_lists(candidates, exclude)
 
@@ -221,7 +221,7 @@ class Recommender:
 
     def similar_items(self, item: Hashable, n: int = 10) -> Ranked:
         """The items most like one that the model knows, as (item, likeness from -1 to 1)."""
-        check_count("n", 0 if n is None else n, 1)
+        _check_length(n)
         with self._reading:
             place = int(self._positions(COLS, coded([item], "items"))[0])
             if place == UNKNOWN:
@@ -245,7 +245,7 @@ class Recommender:
         self, rated: Any, ratings: Any, n: int = 10, *, candidates: Any = None, exclude: Any = None
     ) -> Ranked:
         """Recommend for someone who gave `ratings` to `rated`. The model is not changed."""
-        check_count("n", 0 if n is None else n, 1)
+        _check_length(n)
         with self._reading:
             audience, offer = (
                 self._visitor(rated, ratings),
@@ -405,6 +405,10 @@ class Recommender:
             model = train(entries, vocabularies, extras, self.rank, pool, run, repeats)
         with self._reading:
             self._catalogue, self._model = None, model
+
+
+def _check_length(n: Any) -> None:
+    check_count("n", 0 if n is None else n, 1)  # Here None is no default.
 
 
 def _item_lists(candidates: Any, exclude: Any) -> tuple[Coded | None, Coded]:

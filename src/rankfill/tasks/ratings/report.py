@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rankfill.core.report import Status, Step
+from rankfill.core.report import FINISHED, Status, Step
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +23,7 @@ class RatingsReport:
 
     @property
     def converged(self) -> bool:
-        return self.status in ("exact", "converged")
+        return self.status in FINISHED
 
     @property
     def message(self) -> str:

@@ -1,6 +1,5 @@
 """What the user has asked of a table model."""
 
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -54,11 +53,6 @@ class Settings(NamedTuple):
     def generator(self, n_seen: int) -> np.random.Generator:
         """For the fit or the update that follows `n_seen` rows."""
         return np.random.default_rng([self.seed, n_seen])
-
-
-def check_level(level: Any) -> None:
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise RankfillError(f"level is {level!r}; expected a number between 0 and 1, such as 0.9")
 
 
 def _limits(bounds: Any, n_cols: int) -> tuple[Floats, Floats]:
