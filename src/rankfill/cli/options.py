@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from rankfill.cli.paths import OUTPUT
+
 if TYPE_CHECKING:
     from rankfill.files.fields import Fields
 
 DEFAULT_LEVEL = 0.9
 
-Command = Callable[..., None]
+Callback = Callable[..., Any]
 
 _SEPARATOR_NAMES = {
     "comma": ",",
@@ -36,8 +38,8 @@ def _decimal(text: str) -> str:
     return _DECIMAL_NAMES[text.lower()]
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def add_options(command: Command) -> Command:
+def _together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
+    def add_options(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command
@@ -143,6 +145,7 @@ records_output_option = click.option(
     "-o",
     "--output",
     metavar="OUT",
+    type=OUTPUT,
     default="-",
     help="Where to write, as .csv, .tsv, .xlsx or .parquet.  [default: standard output]",
 )
@@ -161,18 +164,22 @@ table_rank_option = click.option(
     help="How many patterns make up the table.  [default: learned]",
 )
 
+seed_option = click.option(
+    "--seed",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="The same seed gives the same result.",
+)
+
+threads_option = click.option(
+    "--threads", metavar="N", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
+)
+
 run_options = _together(
-    click.option(
-        "--seed",
-        metavar="N",
-        type=click.IntRange(min=0),
-        default=0,
-        show_default=True,
-        help="The same seed gives the same result.",
-    ),
-    click.option(
-        "--threads", metavar="N", type=click.IntRange(min=1), help="[default: one for each core]"
-    ),
+    seed_option,
+    threads_option,
     click.option(
         "--time-limit",
         metavar="SECONDS",
@@ -180,3 +187,8 @@ run_options = _together(
         help="Stop fitting after this long and use the best fit so far.",
     ),
 )
+
+
+def plot_option(what: str) -> Callable[[Callback], Callback]:
+    described = f"Draw {what}, as .png, .svg or .pdf."
+    return click.option("--plot", metavar="FILE", type=OUTPUT, help=described)

@@ -5,23 +5,27 @@ from typing import Any
 
 import click
 
+from rankfill.cli.command import Command, Summary, blaming, fields_of
 from rankfill.cli.options import ratings_options, run_options
+from rankfill.cli.paths import INPUT, OUTPUT
 from rankfill.core.errors import RankfillError
 
 _FEATURES = "an id, then numbers or tags such as a|b|c."
 
 
-@click.command()
-@click.argument("path", metavar="RATINGS")
-@click.option("-o", "--output", metavar="MODEL", required=True, help="Where to save the model.")
+@click.command(cls=Command)
+@click.argument("path", metavar="RATINGS", type=INPUT)
+@click.option(
+    "-o", "--output", metavar="MODEL", type=OUTPUT, required=True, help="Where to save the model."
+)
 @click.option(
     "--rank",
     metavar="R",
     type=click.IntRange(min=1),
     help="How many directions of taste to learn.  [default: grows with the data]",
 )
-@click.option("--user-features", metavar="FILE", help=f"For each user {_FEATURES}")
-@click.option("--item-features", metavar="FILE", help=f"For each item {_FEATURES}")
+@click.option("--user-features", metavar="FILE", type=INPUT, help=f"For each user {_FEATURES}")
+@click.option("--item-features", metavar="FILE", type=INPUT, help=f"For each item {_FEATURES}")
 @ratings_options
 @run_options
 def fit(
@@ -34,7 +38,7 @@ def fit(
     threads: int | None,
     time_limit: float | None,
     **reading: Any,
-) -> None:
+) -> Summary:
     """Learn a model from ratings.
 
     RATINGS has a user, an item and a rating in each record. It is a CSV or other delimited text
@@ -54,12 +58,9 @@ def fit(
         "user_features": _features(user_features, "user", ratings.users.labels, ratings.notes),
         "item_features": _features(item_features, "item", ratings.items.labels, ratings.notes),
     }
-    try:
-        with progress_bar() as progress:
-            given = ratings.users, ratings.items, ratings.values, ratings.weights
-            model.fit(*given, progress=progress, **features)
-    except RankfillError as error:
-        raise RankfillError(f"{ratings.name}: {error}") from None
+    with blaming(ratings.name), progress_bar() as progress:
+        given = ratings.users, ratings.items, ratings.values, ratings.weights
+        model.fit(*given, progress=progress, **features)
     with locked(output):
         save(model, output)
 
@@ -79,7 +80,14 @@ def fit(
         )
     if not report.converged:
         summary.append(f"Warning: {report.message}")
-    click.echo("\n".join([*summary, *ratings.notes]), err=True)
+    facts = {
+        "ratings": len(ratings.values),
+        "users": len(model.users),
+        "items": len(model.items),
+        **fields_of(report, "status", "converged", "rank", "repeats"),
+        **fields_of(report, "estimated_error", "baseline_error"),
+    }
+    return Summary([*summary, *ratings.notes], facts)
 
 
 def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -> Any:
