@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ from rankfill.core.errors import RankfillError
 class Summary(NamedTuple):
     """What a command returns."""
 
-    lines: Sequence[str]
-    """For standard error."""
+    lines: Iterable[str]
+    """For standard error. Those of a generator are printed as they come."""
     facts: Mapping[str, Any]
     """The same for programs. NumPy's values are welcome."""
     findings: str | None = None
@@ -36,7 +36,6 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> None:
         from rankfill.cli.compiling import announcing_compilation
-        from rankfill.files.output import write_output
 
         as_json = ctx.params.pop("as_json")
         json_to_stderr = as_json and self._writes_to_stdout(ctx)
@@ -44,27 +43,40 @@ class Command(click.Command):
         # A program that reads JSON from standard error must find nothing else there.
         with announcing_compilation(quiet=json_to_stderr and not sys.stderr.isatty()):
             summary: Summary = super().invoke(ctx)
-        if not as_json:
-            if summary.findings is not None:
-                write_output("-", f"{summary.findings}\n".encode())
-            for line in summary.lines:
-                click.echo(line, err=True)
-        elif json_to_stderr:
-            click.echo(self._as_json(summary, time.perf_counter() - started), err=True)
+            if not as_json:
+                _print_words(summary)
+                return
+            document = self._as_json(summary, started)
+        if json_to_stderr:
+            click.echo(document, err=True)
         else:
-            write_output("-", f"{self._as_json(summary, time.perf_counter() - started)}\n".encode())
+            _print(document)
 
     def _writes_to_stdout(self, ctx: click.Context) -> bool:
         paths = [ctx.params[p.name] for p in self.params if p.type is OUTPUT and p.name]
         stdout = os.path.realpath("/dev/stdout")
         return any(path == "-" or os.path.realpath(path) == stdout for path in filter(None, paths))
 
-    def _as_json(self, summary: Summary, seconds: float) -> str:
+    def _as_json(self, summary: Summary, started: float) -> str:
         from importlib.metadata import version
 
         text = "\n".join(filter(None, [summary.findings, *summary.lines]))
+        seconds = round(time.perf_counter() - started, 3)
         common = {"command": self.name, "version": version("rankfill"), "seconds": seconds}
         return json.dumps(_plain({**common, **summary.facts, "text": text}), allow_nan=False)
+
+
+def _print_words(summary: Summary) -> None:
+    if summary.findings is not None:
+        _print(summary.findings)
+    for line in summary.lines:
+        click.echo(line, err=True)
+
+
+def _print(text: str) -> None:
+    from rankfill.files.output import write_output
+
+    write_output("-", f"{text}\n".encode())
 
 
 def _plain(value: Any) -> Any:

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankfill.cli.command import Summary, blaming
 from rankfill.cli.pictures import check_picture, write_picture
 from rankfill.cli.progress import progress_bar
-from rankfill.cli.summary import describe_fit, describe_reading
+from rankfill.cli.summary import describe_reading
+from rankfill.cli.trust import describe_fit, fit_facts
 from rankfill.core.arrays import Flags, Floats
 from rankfill.core.errors import RankfillError
 from rankfill.core.wording import counted
@@ -21,6 +23,8 @@ from rankfill.files.writing import format_of, write_records
 
 if TYPE_CHECKING:
     from rankfill.tasks.table import FilledTable
+
+_ERROR_FIELDS = ["column", "filled", "error", "error_of_mean"]
 
 
 class Outputs(NamedTuple):
@@ -38,15 +42,16 @@ class Outputs(NamedTuple):
             format_of(path)
 
 
-def fill_and_write(table: Table, outputs: Outputs, settings: dict[str, Any]) -> list[str]:
+def fill_and_write(table: Table, outputs: Outputs, settings: dict[str, Any]) -> Summary:
     """Fit with the `settings` of `fill_table`, write each output, and return the summary."""
-    n_gaps = int(np.isnan(table.values).sum())
+    column_gaps = np.isnan(table.values).sum(axis=0)
+    n_gaps = int(column_gaps.sum())
     size = f"{counted(len(table.values), 'row')} and {counted(len(table.columns), 'column')}"
     filled, errors = table.values, np.full((2, len(table.columns)), np.nan)
     texts = [pa.array([], TEXT)] * 3
     summary = [f"No gaps to fill in {size} of numbers."]
-    if n_gaps:
-        result = _fit(table, settings)
+    result = _fit(table, settings) if n_gaps else None
+    if result is not None:
         filled, errors = result.values, np.array([result.column_errors, result.mean_errors])
         texts = _spelled(table, result)
         summary = [
@@ -61,26 +66,33 @@ def fill_and_write(table: Table, outputs: Outputs, settings: dict[str, Any]) -> 
     if outputs.mask is not None:
         write_mask(table, edits, outputs.mask)
     if outputs.errors is not None:
-        counts = pa.array(np.isnan(table.values).sum(axis=0))
-        batch = [pa.array(names, TEXT), counts, *(pa.array(e, mask=np.isnan(e)) for e in errors)]
-        write_records(outputs.errors, ["column", "filled", "error", "error_of_mean"], [batch])
+        batch = [pa.array(names, TEXT), pa.array(column_gaps)]
+        batch += [pa.array(e, mask=np.isnan(e)) for e in errors]
+        write_records(outputs.errors, _ERROR_FIELDS, [batch])
     if outputs.plot is not None:
         from rankfill.plots.filling import plot_filling
 
         write_picture(outputs.plot, plot_filling(table.values, filled, table.row_name, names))
     write_filled(table, edits, outputs.table)
-    return [*summary, *describe_reading(table, not keeps_format(table, outputs.table))]
+
+    summary += describe_reading(table, not keeps_format(table, outputs.table))
+    records = zip(names, column_gaps, *errors, strict=True)
+    facts = {
+        "rows": len(table.values),
+        "columns": len(names),
+        "filled": n_gaps,
+        **fit_facts(table, result),
+        "column_errors": [dict(zip(_ERROR_FIELDS, record, strict=True)) for record in records],
+    }
+    return Summary(summary, facts)
 
 
 def _fit(table: Table, settings: dict[str, Any]) -> "FilledTable":
     # Numba is slow to load, and a refused file need not wait for it.
     from rankfill.tasks.table import fill_table
 
-    try:
-        with progress_bar() as progress:
-            result = fill_table(table.values, progress=progress, **settings)
-    except RankfillError as error:
-        raise RankfillError(f"{table.sheet.name}: {error}") from None
+    with blaming(table.sheet.name), progress_bar() as progress:
+        result = fill_table(table.values, progress=progress, **settings)
     if len(table.columns) == 1 and not result.ordered:
         raise RankfillError(
             f"{table.sheet.name} has one column of numbers ({table.columns[0]}), and gaps are "

@@ -4,24 +4,22 @@ from typing import Any
 
 import click
 
+from rankfill.cli.command import Command, Summary, blaming, fields_of
 from rankfill.cli.options import (
     long_options,
+    plot_option,
     run_options,
     table_options,
     table_rank_option,
     take_fields,
 )
-from rankfill.core.errors import RankfillError
+from rankfill.cli.paths import INPUT
 
 
-@click.command()
-@click.argument("path", metavar="FILE")
+@click.command(cls=Command)
+@click.argument("path", metavar="FILE", type=INPUT)
 @table_rank_option
-@click.option(
-    "--plot",
-    metavar="FILE",
-    help="Draw the gaps, and the error at each rank, as .png, .svg or .pdf.",
-)
+@plot_option("the gaps, and the error at each rank")
 @click.option(
     "--suggest",
     metavar="N",
@@ -43,7 +41,7 @@ def diagnose(
     threads: int | None,
     time_limit: float | None,
     **reading: Any,
-) -> None:
+) -> Summary:
     """Say whether a table's numbers settle its gaps.
 
     FILE is read as `rankfill fill` reads it, or - for standard input. The findings go to
@@ -53,10 +51,11 @@ def diagnose(
     from rankfill.cli.progress import progress_bar
     from rankfill.cli.summary import describe_reading
     from rankfill.files.matrix import read_matrix
-    from rankfill.files.output import write_output
+    from rankfill.files.output import check_distinct
     from rankfill.files.table import TableOptions
 
     check_picture(plot)
+    check_distinct([plot], [path])
     fields = take_fields(reading)
     table = read_matrix(path, TableOptions(**reading), fields, long)
 
@@ -66,18 +65,12 @@ def diagnose(
 
     limits: dict[str, Any] = {"rng": seed, "threads": threads, "time_limit": time_limit}
     values = table.values / column_units(table.values)
-    try:
-        with progress_bar() as progress:
-            found = diagnose_matrix(values, rank, suggestions=suggest, progress=progress, **limits)
-    except RankfillError as error:
-        raise RankfillError(f"{table.sheet.name}: {error}") from None
+    with blaming(table.sheet.name), progress_bar() as progress:
+        found = diagnose_matrix(values, rank, suggestions=suggest, progress=progress, **limits)
 
     def col_name(col: int) -> str:
         return str(table.columns[col])
 
-    write_output("-", f"{found.describe(table.row_name, col_name)}\n".encode())
-    for note in describe_reading(table):
-        click.echo(note, err=True)
     if plot is not None:
         from rankfill.plots.diagnosis import plot_diagnosis
 
@@ -89,3 +82,18 @@ def diagnose(
             units="column standard deviations",
         )
         write_picture(plot, figure)
+    facts = {
+        "rows": found.shape[0],
+        "columns": found.shape[1],
+        "gaps": found.n_missing,
+        "determined_gaps": found.n_determined,
+        **fields_of(found, "rank", "rank_learned", "highest_rank", "exact_rank", "oversampling"),
+        **fields_of(found, "locally_unique", "globally_unique"),
+        "thin_rows": [table.row_name(row) for row in found.thin_rows.tolist()],
+        "thin_columns": [col_name(col) for col in found.thin_cols.tolist()],
+        "suggestions": [
+            {"row": table.row_name(row), "column": col_name(col), "reason": reason}
+            for row, col, reason in found.suggestions
+        ],
+    }
+    return Summary([*describe_reading(table)], facts, found.describe(table.row_name, col_name))

@@ -4,24 +4,28 @@ from typing import Any
 
 import click
 
+from rankfill.cli.command import Command, Summary
 from rankfill.cli.options import (
     DEFAULT_LEVEL,
     level_option,
     long_options,
+    plot_option,
     run_options,
     table_options,
     table_rank_option,
     take_fields,
 )
+from rankfill.cli.paths import INPUT, OUTPUT
 from rankfill.core.errors import RankfillError
 
 
-@click.command()
-@click.argument("path", metavar="TABLE")
+@click.command(cls=Command)
+@click.argument("path", metavar="TABLE", type=INPUT)
 @click.option(
     "-o",
     "--output",
     metavar="OUT",
+    type=OUTPUT,
     default="-",
     help="Where to write; it may be TABLE itself.  [default: standard output]",
 )
@@ -31,13 +35,18 @@ from rankfill.core.errors import RankfillError
     default=None,
     help="Whether to draw on neighbouring rows, as in a log.  [default: where it helps]",
 )
-@click.option("--intervals", metavar="FILE", help="Write an interval for each filled cell.")
-@level_option
-@click.option("--mask", metavar="FILE", help="Write 1 for each filled cell, and 0 for the others.")
-@click.option("--errors", metavar="FILE", help="Write each column's expected error.")
 @click.option(
-    "--plot", metavar="FILE", help="Draw the table before and after, as .png, .svg or .pdf."
+    "--intervals", metavar="FILE", type=OUTPUT, help="Write an interval for each filled cell."
 )
+@level_option
+@click.option(
+    "--mask",
+    metavar="FILE",
+    type=OUTPUT,
+    help="Write 1 for each filled cell, and 0 for the others.",
+)
+@click.option("--errors", metavar="FILE", type=OUTPUT, help="Write each column's expected error.")
+@plot_option("the table before and after")
 @long_options
 @table_options
 @run_options
@@ -56,7 +65,7 @@ def fill(
     threads: int | None,
     time_limit: float | None,
     **reading: Any,
-) -> None:
+) -> Summary:
     """Fill the gaps in a table of numbers.
 
     TABLE is a CSV or other delimited text file, an xlsx workbook, a Parquet or .npy file, or - for
@@ -81,4 +90,4 @@ def fill(
         "threads": threads,
         "time_limit": time_limit,
     }
-    click.echo("\n".join(fill_and_write(table, outputs, settings)), err=True)
+    return fill_and_write(table, outputs, settings)

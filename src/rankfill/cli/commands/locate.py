@@ -1,27 +1,45 @@
 """`rankfill locate`: find coordinates from some of the distances between points."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from rankfill.cli.options import file_options, records_output_option, take_fields
+from rankfill.cli.command import Command, Summary, blaming, fields_of
+from rankfill.cli.options import (
+    file_options,
+    plot_option,
+    records_output_option,
+    seed_option,
+    take_fields,
+)
+from rankfill.cli.paths import INPUT, OUTPUT
 from rankfill.core.errors import RankfillError
+
+if TYPE_CHECKING:
+    from rankfill.tasks.positioning.result import Locations
 
 _MOST_POINTS_IN_A_TABLE = 5000
 
 
-@click.command()
-@click.argument("path", metavar="DISTANCES")
+@click.command(cls=Command)
+@click.argument("path", metavar="DISTANCES", type=INPUT)
 @click.option(
     "--dim", metavar="D", type=click.IntRange(min=1), help="[default: the anchors', or 2]"
 )
 @click.option(
-    "--anchors", metavar="FILE", help="Known points: a name and coordinates on each line."
+    "--anchors",
+    metavar="FILE",
+    type=INPUT,
+    help="Known points: a name and coordinates on each line.",
 )
 @records_output_option
-@click.option("--plot", metavar="FILE", help="Draw the map, as .png, .svg or .pdf.")
-@click.option("--distances", metavar="OUT", help="Write the completed table of all distances.")
-@click.option("--wild", metavar="OUT", help="Write every range that was left out as wild.")
+@plot_option("the map")
+@click.option(
+    "--distances", metavar="OUT", type=OUTPUT, help="Write the completed table of all distances."
+)
+@click.option(
+    "--wild", metavar="OUT", type=OUTPUT, help="Write every range that was left out as wild."
+)
 @click.option(
     "--robust/--plain", default=True, help="Leave out wild ranges, or fit all.  [default: robust]"
 )
@@ -33,7 +51,7 @@ _MOST_POINTS_IN_A_TABLE = 5000
 @click.option("--weight-column", metavar="COLUMN", help="Its factor in the squared error.")
 @click.option("--time-column", metavar="COLUMN", help="Locate all but anchors anew at each time.")
 @file_options
-@click.option("--seed", metavar="N", type=click.IntRange(min=0), default=0, show_default=True)
+@seed_option
 def locate(
     path: str,
     dim: int | None,
@@ -48,7 +66,7 @@ def locate(
     time_column: str | None,
     seed: int,
     **reading: Any,
-) -> None:
+) -> Summary:
     """Locate points from some of the distances between them.
 
     DISTANCES is a list of pairs (name, name, distance), a square table with gaps, or a table with
@@ -84,10 +102,8 @@ def locate(
     readings = Readings(
         read.first, read.second, read.values, read.weights, len(read.names), [*read.names]
     )
-    try:
+    with blaming(read.source):
         where = locate_points(readings, dim, known, robust, bias=bias, rng=seed)
-    except RankfillError as error:
-        raise RankfillError(f"{read.source}: {error}") from None
     for target, write in ((output, write_points), (distances, write_distances), (wild, write_wild)):
         if target is not None:
             write(target, where)
@@ -95,6 +111,22 @@ def locate(
         from rankfill.plots.positions import plot_positions
 
         write_picture(plot, plot_positions(where))
-    click.echo(f"{where.report.message}\nRead as {read.form}.", err=True)
+    lines = [where.report.message, f"Read as {read.form}."]
     if read.other_lines:
-        click.echo(f"Lines left out as titles or notes: {listed(read.other_lines)}.", err=True)
+        lines.append(f"Lines left out as titles or notes: {listed(read.other_lines)}.")
+    return Summary(lines, _facts(where, [str(name) for name in read.names]))
+
+
+def _facts(where: "Locations", names: list[str]) -> dict[str, Any]:
+    report = where.report
+    return {
+        "points": len(names),
+        "dim": where.points.shape[1],
+        "ranges": len(where.ranges.measured),
+        **fields_of(report, "converged", "unique", "frame", "misfit", "noise", "bias"),
+        "undetermined": [names[point] for point in report.undetermined],
+        "wild": [
+            {**wild._asdict(), "first": str(wild.first), "second": str(wild.second)}
+            for wild in report.wild
+        ],
+    }

@@ -6,22 +6,24 @@ from typing import Any
 
 import click
 
+from rankfill.cli.command import Command, Summary
 from rankfill.cli.options import DEFAULT_LEVEL, level_option, pair_options, records_output_option
+from rankfill.cli.paths import INPUT
 
 _BATCH_PAIRS = 500_000
 _FALLBACKS = ["", "unknown user", "unknown item", "unknown user and item"]
 
 
-@click.command()
-@click.argument("model_path", metavar="MODEL")
-@click.argument("path", metavar="PAIRS")
+@click.command(cls=Command)
+@click.argument("model_path", metavar="MODEL", type=INPUT)
+@click.argument("path", metavar="PAIRS", type=INPUT)
 @records_output_option
 @click.option("--intervals", is_flag=True, help="Add the low and high end of an interval.")
 @level_option
 @pair_options
 def predict(
     model_path: str, path: str, output: str, intervals: bool, level: float | None, **reading: Any
-) -> None:
+) -> Summary:
     """Predict ratings with a model from `rankfill fit`.
 
     PAIRS has a user and an item in each record, and is read as ratings are. The column `fallback`
@@ -67,4 +69,5 @@ def predict(
     summary = f"Predicted {counted(len(fallbacks), 'rating')}."
     if n_fallbacks := int(np.count_nonzero(fallbacks)):
         summary += f" Fallbacks for an unknown user or item: {n_fallbacks:,}."
-    click.echo("\n".join([summary, *pairs.notes]), err=True)
+    facts = {"predictions": len(fallbacks), "fallbacks": n_fallbacks, "estimated_error": error}
+    return Summary([summary, *pairs.notes], facts)

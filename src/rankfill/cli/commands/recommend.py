@@ -5,13 +5,15 @@ from itertools import islice
 
 import click
 
+from rankfill.cli.command import Command, Summary
 from rankfill.cli.options import records_output_option
+from rankfill.cli.paths import INPUT
 
 _BATCH_RECORDS = 100_000
 
 
-@click.command()
-@click.argument("model_path", metavar="MODEL")
+@click.command(cls=Command)
+@click.argument("model_path", metavar="MODEL", type=INPUT)
 @click.option(
     "--user",
     "users",
@@ -28,7 +30,7 @@ _BATCH_RECORDS = 100_000
     help="Items for each user.",
 )
 @records_output_option
-def recommend(model_path: str, users: tuple[str, ...], n: int, output: str) -> None:
+def recommend(model_path: str, users: tuple[str, ...], n: int, output: str) -> Summary:
     """Recommend items with a model from `rankfill fit`.
 
     Each user's items come best first, without those already rated. The column `fallback` says
@@ -66,9 +68,11 @@ def recommend(model_path: str, users: tuple[str, ...], n: int, output: str) -> N
             ]
 
     write_records(output, ["user", "item", "score", "rank", "fallback"], batches())
-    summary = [f"Recommended for {counted(len(users or model.users), 'user')}."]
+    n_users = len(users or model.users)
+    summary = [f"Recommended for {counted(n_users, 'user')}."]
     if unknown:
         summary.append(f"Unknown, so given a typical user's list: {listed(unknown, repr)}.")
     if sated:
         summary.append(f"With every item rated, so given none: {listed(sated, repr)}.")
-    click.echo("\n".join(summary), err=True)
+    facts = {"users": n_users, "unknown_users": unknown, "users_with_no_item_left": sated}
+    return Summary(summary, facts)

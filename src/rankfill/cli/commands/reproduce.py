@@ -4,11 +4,14 @@ from pathlib import Path
 
 import click
 
+from rankfill.cli.command import Command, Summary
+from rankfill.cli.options import seed_option, threads_option
+
 _NAMES = ("recovery", "theorem", "landscape", "convergence")
 _NUMBERS = {key: k for k, name in enumerate(_NAMES, start=1) for key in (str(k), name)}
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("figure", metavar="[FIGURE]", required=False, type=click.Choice(list(_NUMBERS)))
 @click.option(
     "-o",
@@ -20,23 +23,15 @@ _NUMBERS = {key: k for k, name in enumerate(_NAMES, start=1) for key in (str(k),
     help="The folder to write to.",
 )
 @click.option("--quick", is_flag=True, help="Coarser grids and fewer trials: under a minute.")
-@click.option(
-    "--seed",
-    metavar="N",
-    type=click.IntRange(min=0),
-    default=0,
-    show_default=True,
-    help="The same seed gives the same numbers, timings apart, on any number of cores.",
-)
-@click.option(
-    "--threads", metavar="N", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
-)
+@seed_option
+@threads_option
 def reproduce(
     figure: str | None, output: Path, quick: bool, seed: int, threads: int | None
-) -> None:
-    """Redraw the paper's figures, each as a PNG with its numbers as CSV.
+) -> Summary:
+    """Redraw the paper's figures.
 
-    FIGURE is a number or a name. Without it, all four are drawn.
+    Each is a PNG, with its numbers as CSV. FIGURE is a number or a name. Without it, all four are
+    drawn.
 
     \b
     1  recovery     which ranks each method recovers, by share of entries observed
@@ -50,5 +45,15 @@ def reproduce(
 
     numbers = list(FIGURES) if figure is None else [_NUMBERS[figure]]
     cores = threads or usable_cores()
-    for summary in draw(numbers, output, quick=quick, seed=seed, processes=cores):
-        click.echo(summary, err=True)
+    if cores > 1:
+        _compile_before_workers_start()
+    lines = draw(numbers, output, quick=quick, seed=seed, processes=cores)
+    figures = [{"number": number, "name": FIGURES[number].name} for number in numbers]
+    return Summary(lines, {"folder": str(output), "figures": figures})
+
+
+def _compile_before_workers_start() -> None:
+    """On a first run, each of them would otherwise compile the same kernels, and in silence."""
+    from rankfill.paper.figures.trials import Trial
+
+    Trial(seed=0, size=12, rank=1, percent=80, number=0).error("rank-one start")

@@ -5,14 +5,18 @@ from typing import Any
 
 import click
 
+from rankfill.cli.command import Command, Summary
 from rankfill.cli.options import ratings_options
+from rankfill.cli.paths import INPUT
 from rankfill.core.errors import RankfillError
 
 
-@click.command()
-@click.argument("model_path", metavar="MODEL")
-@click.argument("path", metavar="[RATINGS]", required=False)
-@click.option("--remove", metavar="PAIRS", help="Forget the ratings of the pairs in this file.")
+@click.command(cls=Command)
+@click.argument("model_path", metavar="MODEL", type=INPUT)
+@click.argument("path", metavar="[RATINGS]", required=False, type=INPUT)
+@click.option(
+    "--remove", metavar="PAIRS", type=INPUT, help="Forget the ratings of the pairs in this file."
+)
 @click.option(
     "--remove-user",
     "leavers",
@@ -36,7 +40,7 @@ def update(
     leavers: tuple[str, ...],
     forgetting: float,
     **reading: Any,
-) -> None:
+) -> Summary:
     """Add ratings to a model from `rankfill fit`, or remove some.
 
     RATINGS holds only what is new: ratings, corrections, users and items. Removals come first.
@@ -70,4 +74,11 @@ def update(
             model.update(*given, forgetting=forgetting)
             summary += [f"Took in {counted(len(ratings.values), 'rating')}.", *ratings.notes]
         save(model, model_path)
-    click.echo("\n".join([*summary, f"The model now has {describe_size(model)}."]), err=True)
+    facts = {
+        "new_ratings": 0 if ratings is None else len(ratings.values),
+        "removed_ratings": 0 if pairs is None else len(pairs.values),
+        "removed_users": len(set(leavers)),
+        "users": len(model.users),
+        "items": len(model.items),
+    }
+    return Summary([*summary, f"The model now has {describe_size(model)}."], facts)
