@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.common import run_cases, timed
+from rankfill.cli.ratings import read_ratings
 from rankfill.files.filled import write_filled
 from rankfill.files.matrix import read_matrix
 from rankfill.files.options import TableOptions
-from rankfill.files.triplets import read_triplets
 
 
 def _read_ratings(path):
-    return len(read_triplets(path).values)
+    return len(read_ratings(path, {}).values)
 
 
 def _read_and_write(path):

@@ -3,14 +3,14 @@
 import io
 import re
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 from rankfill import RankfillError
+from rankfill.files.fields import Fields
+from rankfill.files.ratings import read_ratings_file
 from rankfill.files.table import TableOptions
-from rankfill.files.triplets import Fields, read_triplets
 
 HEADER = "user,item,rating\n"
 BODY = "007,x,5\n7,x,1.5\nNA,y,0\n7,null,3\n"
@@ -25,13 +25,14 @@ def read(tmp_path):
     def read(content, fields=None, with_values=True, **options):
         path = tmp_path / "ratings.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_triplets(str(path), TableOptions(**options), fields, with_values=with_values)
+        options, fields = TableOptions(**options), fields or Fields()
+        return read_ratings_file(str(path), options, fields, with_values).columns
 
     return read
 
 
 def pairs(triplets):
-    rows, cols = ([ids.labels[k] for k in ids.codes] for ids in (triplets.rows, triplets.cols))
+    rows, cols = ([ids.labels[k] for k in ids.codes] for ids in (triplets.users, triplets.items))
     return list(zip(rows, cols, strict=True))
 
 
@@ -91,9 +92,8 @@ def test_pairs_of_words(read, header, separator):
 
 def test_records_know_their_lines(read):
     triplets = read('user,item,rating\n\nu1,"Salt,\n""fine""",4.5\nu2,x,NA\n')
-    assert pairs(triplets) == [("u1", 'Salt,\n"fine"'), ("u2", "x")]
-    assert_array_equal(triplets.values, [4.5, np.nan])
-    assert_array_equal(triplets.lines, [3, 5])
+    assert records(triplets) == [("u1", 'Salt,\n"fine"', 4.5)]
+    assert [line for _, line in triplets.unrated.first] == [5]
 
 
 def test_a_second_name_for_the_rows_is_not_the_columns(read):

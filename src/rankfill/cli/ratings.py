@@ -1,17 +1,20 @@
 """What the commands on ratings share."""
 
-from collections.abc import Iterator
+import os
 from typing import Any, NamedTuple
 
-import numpy as np
+import pyarrow as pa
 
 from rankfill.cli.options import take_fields
-from rankfill.cli.summary import describe_roles, places
+from rankfill.cli.summary import describe_roles
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
-from rankfill.core.wording import counted
+from rankfill.core.wording import counted, inflected, listed
+from rankfill.files.fields import Positions
 from rankfill.files.options import TableOptions
-from rankfill.files.triplets import Triplets, read_triplets
+from rankfill.files.ratings import Places, read_ratings_file
+from rankfill.files.records import Records
+from rankfill.files.sheet import Sheet
 from rankfill.tasks.ratings.recommender import Recommender
 from rankfill.tasks.vocabulary import Coded
 
@@ -32,17 +35,20 @@ def read_ratings(path: str, reading: dict[str, Any], with_values: bool = True) -
     """Read with the options of `ratings_options`. Records that lack their rating are left out."""
     options = dict(reading)
     fields = take_fields(options)
-    triplets = read_triplets(path, TableOptions(**options), fields, with_values=with_values)
-    notes = list(_describe(triplets))
-    kept = ~np.isnan(triplets.values) | (not with_values)
-    if not kept.any():
-        raise RankfillError(f"{triplets.name} has no ratings. {' '.join(notes)}")
-    if not kept.all():
-        where = places(triplets.records.sheet.unit, triplets.lines[~kept].tolist())
-        notes.append(f"Left out {counted(int((~kept).sum()), 'record')} with no rating: {where}.")
-    users, items = (Coded(ids.labels, ids.codes[kept]) for ids in (triplets.rows, triplets.cols))
-    weights = None if triplets.weights is None else triplets.weights[kept]
-    return Ratings(triplets.name, users, items, triplets.values[kept], weights, notes)
+    head, positions, columns = read_ratings_file(path, TableOptions(**options), fields, with_values)
+    # Arrow would keep its idle pages, and the fit has better use for them.
+    pa.default_memory_pool().release_unused()
+    name, unrated, others = head.sheet.name, columns.unrated, columns.others
+    notes = [describe_columns(head, positions)]
+    if others.count:
+        notes.append(f"Left out as titles, notes or totals: {_where(head.sheet, others)}.")
+    if not len(columns.values):
+        raise RankfillError(f"{name} has no ratings. {' '.join(notes)}")
+    if unrated.count:
+        records = counted(unrated.count, "record")
+        notes.append(f"Left out {records} with no rating: {_where(head.sheet, unrated)}.")
+    users, items = Coded(*columns.users), Coded(*columns.items)
+    return Ratings(name, users, items, columns.values, columns.weights, notes)
 
 
 def load_recommender(path: str) -> Recommender:
@@ -60,10 +66,16 @@ def describe_size(model: Recommender) -> str:
     return f"{counted(len(model.users), 'user')} and {counted(len(model.items), 'item')}"
 
 
-def _describe(triplets: Triplets) -> Iterator[str]:
-    records, at = triplets.records, triplets.positions
+def describe_columns(head: Records, at: Positions) -> str:
     roles = {"users": at.row, "items": at.col, "ratings": at.value, "weights": at.weight}
-    yield f"Read {describe_roles(records, roles)}"
-    if records.other_lines:
-        where = places(records.sheet.unit, records.other_lines)
-        yield f"Left out as titles, notes or totals: {where}."
+    return f"Read {describe_roles(head, roles)}"
+
+
+def _where(sheet: Sheet, places: Places) -> str:
+    """In a folder, each row comes with its file."""
+    shown = [
+        str(line) if name == sheet.name else f"{line} of {os.path.relpath(name, sheet.name)}"
+        for name, line in places.first
+    ]
+    lines = listed(range(places.count), shown.__getitem__)
+    return f"{inflected(places.count, sheet.unit)} {lines}"

@@ -65,19 +65,24 @@ def header_names(sheet: Sheet, header: int | None, records: Indices, filled: Fla
     if header is None:
         return [""] * width
     names = [" ".join(name.split()) for name in sheet.cells(header)]
-    beyond = filled[:, len(names) :]
-    if beyond.any():
-        # R writes row names with no header cell above them.
-        if not (sheet.widths[records] == len(names) + 1).all():
-            row, col = np.argwhere(beyond)[0]
-            raise sheet.refusal(
-                records[row],
-                len(names) + col,
-                f"lies beyond the header's {len(names)} columns; "
-                f"a cell that holds {sheet.separator!r} needs quotes",
-            )
+    # R writes row names with no header cell above them.
+    if filled[:, len(names) :].any() and (sheet.widths[records] == len(names) + 1).all():
         names.insert(0, "")
+    refuse_long_rows(sheet, records, filled, len(names), has_header=True)
     return names + [""] * (width - len(names))
+
+
+def refuse_long_rows(
+    sheet: Sheet, records: Indices, filled: Flags, width: int, has_header: bool
+) -> None:
+    if (beyond := filled[:, width:]).any():
+        record, col = np.unravel_index(beyond.argmax(), beyond.shape)
+        columns = f"header's {width} columns" if has_header else f"{width} columns of most rows"
+        raise sheet.refusal(
+            records[record],
+            width + int(col),
+            f"lies beyond the {columns}; a cell that holds {sheet.separator!r} needs quotes",
+        )
 
 
 def column_position(sheet: Sheet, names: list[str], wanted: str) -> int:

@@ -7,9 +7,10 @@ So Arrow's string functions split the lines, and `csv` reads those whose quoting
 import csv
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,14 +20,19 @@ from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.options import TableOptions
 from rankfill.files.separators import SAMPLE_LINES, find_separator
-from rankfill.files.sheet import TEXT, Edits, Sheet, Texts, check_size, flags, is_blank
-from rankfill.files.text import as_utf8
+from rankfill.files.sheet import MAX_ROWS, TEXT, Edits, Sheet, Texts, check_size, flags, is_blank
+from rankfill.files.text import Transcoder
 from rankfill.files.writing import delimited_lines
 
 MAX_LINES = 50_000_000
+"""In one sheet."""
+MAX_LINE_BYTES = 16_000_000
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _BLOCK_LINES = 50_000
+# The end of a chunk waits for the next. A quoted cell can run on into it, and the notes below
+# the records come whole in the last sheet.
+_HELD_BACK_BYTES = 500_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +43,7 @@ class DelimitedSheet(Sheet):
     content: bytes
     """The file in UTF-8."""
     line_starts: Indices
-    """Line k, counted from 1, is ``content[line_starts[k - 1]:line_starts[k]]``."""
+    """In a whole file, line k, from 1, is ``content[line_starts[k - 1]:line_starts[k]]``."""
     last_lines: Indices
     """Like `lines`, for the end of each row: a quoted cell may hold line ends."""
 
@@ -87,25 +93,59 @@ def _fields(record: str, separator: str) -> list[str]:
 
 def split_rows(name: str, data: bytes, options: TableOptions, max_cells: int) -> DelimitedSheet:
     """Decode a text file and split it into cells."""
-    content, encoding = as_utf8(name, data, options.encoding)
-    line_starts = _line_starts(name, content)
-    buffers = [None, pa.py_buffer(line_starts), pa.py_buffer(content)]
-    lines = pa.Array.from_buffers(TEXT, len(line_starts) - 1, buffers)
+    return next(split_blocks(name, [(data, True)], options, max_cells))
 
+
+def split_blocks(
+    name: str, chunks: Iterable[tuple[bytes, bool]], options: TableOptions, max_cells: int
+) -> Iterator[DelimitedSheet]:
+    """About one sheet for each chunk of a file. The flag marks the last chunk."""
+    transcoder = Transcoder(name, options.encoding)
     separator, skip = options.separator, options.skip
-    if len(lines) and (hint := _EXCEL_HINT.fullmatch(lines[0].as_py())):
-        separator, skip = separator or hint[1], max(skip, 1)
-    lines = lines[skip:]
-    separator = separator or find_separator(lines[:SAMPLE_LINES].to_pylist())
-    if not len(lines):
+    content, n_before, is_empty = b"", 0, True
+    for chunk, last in chunks:
+        content += transcoder.as_utf8(chunk, last)
+        line_starts = _line_starts(name, content)
+        buffers = [None, pa.py_buffer(line_starts), pa.py_buffer(content)]
+        lines = pa.Array.from_buffers(TEXT, len(line_starts) - 1, buffers)
+        n_own = len(lines)
+        if not last:
+            lines = lines[:-1]
+            n_own = int(np.searchsorted(line_starts[1:], len(content) - _HELD_BACK_BYTES))
+        if n_own and not n_before and (hint := _EXCEL_HINT.fullmatch(lines[0].as_py())):
+            separator, skip = separator or hint[1], max(skip, 1)
+        if (first := max(skip - n_before, 0)) < n_own:
+            separator = separator or find_separator(lines[first:][:SAMPLE_LINES])
+            if separator != " " and len(content) > max_cells:
+                check_size(name, content.count(separator.encode()), max_cells)
+            rows = _rows(name, lines[first:], n_own - first, separator, n_before + first)
+            if len(rows["widths"]):
+                check_size(name, len(rows["widths"]) * int(rows["widths"].max()), max_cells)
+                n_own, is_empty = max(n_own, int(rows["last_lines"][-1]) - n_before), False
+                yield DelimitedSheet(
+                    name=name,
+                    separator=separator,
+                    encoding=transcoder.encoding,
+                    content=content,
+                    line_starts=line_starts,
+                    is_last=last,
+                    **rows,
+                )
+        content, n_before = content[line_starts[n_own] :], n_before + n_own
+        check_size(name, n_before, MAX_ROWS, "lines")
+        check_size(name, len(content) - _HELD_BACK_BYTES, MAX_LINE_BYTES, "bytes in a line")
+    if is_empty:
         raise RankfillError(f"{name} is empty")
-    if separator != " ":
-        check_size(name, content.count(separator.encode()), max_cells)
-    blocks = (lines[start : start + _BLOCK_LINES] for start in range(0, len(lines), _BLOCK_LINES))
+
+
+def _rows(name: str, lines: Texts, n_own: int, separator: str, skip: int) -> dict[str, Any]:
+    """The fields of a sheet, for the rows that start in the first `n_own` lines."""
+    own = lines[:n_own]
+    blocks = (own[start : start + _BLOCK_LINES] for start in range(0, n_own, _BLOCK_LINES))
     chunks, *parts = map(list, zip(*(_split(block, separator) for block in blocks), strict=True))
     widths, is_row, tangled = map(np.concatenate, parts)
     starts = widths.cumsum() - widths
-    numbers = np.arange(skip + 1, skip + 1 + len(lines), dtype=np.int32)
+    numbers = np.arange(skip + 1, skip + 1 + n_own, dtype=np.int32)
     last_lines = numbers.copy()
     n_texts = int(widths.sum())
     records = _quoted_records(name, lines, np.flatnonzero(tangled), separator, skip)
@@ -116,21 +156,13 @@ def split_rows(name: str, data: bytes, options: TableOptions, max_cells: int) ->
             n_texts += len(cells)
         chunks.append(pa.array([cell.strip() for *_, cells in batch for cell in cells], TEXT))
 
-    if not is_row.any():
-        raise RankfillError(f"{name} is empty")
-    check_size(name, int(is_row.sum()) * int(widths[is_row].max()), max_cells)
-    return DelimitedSheet(
-        name=name,
-        texts=pa.concat_arrays(chunks),
-        starts=starts[is_row],
-        widths=widths[is_row],
-        lines=numbers[is_row],
-        separator=separator,
-        encoding=encoding,
-        content=content,
-        line_starts=line_starts,
-        last_lines=last_lines[is_row],
-    )
+    return {
+        "texts": pa.concat_arrays(chunks),
+        "starts": starts[is_row],
+        "widths": widths[is_row],
+        "lines": numbers[is_row],
+        "last_lines": last_lines[is_row],
+    }
 
 
 def _line_starts(name: str, content: bytes) -> Indices:
@@ -139,8 +171,7 @@ def _line_starts(name: str, content: bytes) -> Indices:
     if b"\r" in content:
         ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
     ends[-1:] = True
-    if np.count_nonzero(ends) > MAX_LINES:
-        raise RankfillError(f"{name} is past the limit of {MAX_LINES:,} lines")
+    check_size(name, int(np.count_nonzero(ends)), MAX_LINES, "lines")
     first = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
     return np.r_[first, np.flatnonzero(ends) + 1].astype(np.int64)
 

@@ -45,6 +45,10 @@ class Positions:
     value: int | None
     weight: int | None
 
+    @property
+    def numeric(self) -> list[int]:
+        return [col for col in (self.value, self.weight) if col is not None]
+
 
 def find_fields(records: Records, fields: Fields, with_values: bool) -> Positions:
     """Take the columns that the user names, then those with telling names, then go by order."""

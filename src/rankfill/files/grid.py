@@ -1,6 +1,7 @@
 """The kind and the value of the cells of a sheet, as arrays."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,9 @@ def spell(sheet: Sheet, rows: Indices, cols: Indices, missing: Sequence[str] = (
 
 def parse_numbers(texts: Texts, decimal: str) -> Floats:
     """The values of texts that are all numbers with the mark `decimal`."""
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(pa.float64()).to_numpy()
     plain = pc.match_substring_regex(texts, rf"^-?[0-9]+([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?$")
     values = np.empty(len(texts))
     simple = texts.filter(plain)

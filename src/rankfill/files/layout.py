@@ -127,7 +127,7 @@ def _repeats_of(grid: Grid, header: int) -> list[int]:
     """Files joined end to end repeat their header."""
     if not (grid.kinds[header] == Kind.WORD).any():
         return []
-    return grid.sheet.rows_like(header, grid.rows).tolist()
+    return grid.sheet.rows_like(grid.sheet.cells(header), grid.rows).tolist()
 
 
 def _totals(grid: Grid, records: Indices) -> list[int]:

@@ -18,21 +18,30 @@ class Numbers:
         self.grid, self.rows, self.cols, self.names = grid, rows, cols, names
         self.cells = np.ix_(rows, cols)
 
-    def values(self, missing: Sequence[str], can_keep: bool = False) -> Floats:
-        """NaN in the gaps. Any cell that is neither a gap nor a number is refused."""
+    def values(
+        self, missing: Sequence[str], can_keep: bool = False, percents: Indices | None = None
+    ) -> Floats:
+        """NaN in the gaps. Any cell that is neither a gap nor a number is refused.
+
+        For a file read in blocks, `percents` is kept up to date: for each column, whether its
+        numbers have a percent sign, or -1 while it has had none.
+        """
         values = self.grid.values[self.cells]
-        sentinel = np.isin(values, _sentinels(missing, self.grid.decimal))
+        sentinel = np.isin(values, sentinels(missing, self.grid.decimal))
         self._refuse_stray_cells(~sentinel & ~np.isfinite(values), can_keep)
         values[sentinel] = np.nan
 
         # 5% beside 0.05 may be the same amount or a hundred times it.
         observed = ~np.isnan(values)
         percent = self.grid.spellings.of("percent", np.bool_)[self.cells]
-        mixed = observed & (percent != percent[observed.argmax(axis=0), np.arange(len(self.cols))])
+        percents = np.full(len(self.cols), -1) if percents is None else percents
+        new = np.flatnonzero((percents < 0) & observed.any(axis=0))
+        percents[new] = percent[observed.argmax(axis=0)[new], new]
+        mixed = observed & (percent != percents)
         if mixed.any():
             record, at = np.argwhere(mixed)[0]
             problem = "is in a column where only some numbers have a percent sign"
-            raise self._refusal(record, at, problem)
+            raise self.refusal(record, at, problem)
         return values
 
     def notations(self, values: Floats) -> list[Notation]:
@@ -66,14 +75,14 @@ class Numbers:
                 problem += ", or give the mark with --decimal"
         else:
             problem = "is infinite. If it marks a gap, name it with --missing"
-        raise self._refusal(record, at, problem)
+        raise self.refusal(record, at, problem)
 
-    def _refusal(self, record: int, at: int, problem: str) -> RankfillError:
+    def refusal(self, record: int, at: int, problem: str) -> RankfillError:
         row, col = self.grid.rows[self.rows[record]], self.grid.cols[self.cols[at]]
         return self.grid.sheet.refusal(row, col, problem, self.names[at])
 
 
-def _sentinels(tokens: Sequence[str], decimal: str) -> list[float]:
+def sentinels(tokens: Sequence[str], decimal: str) -> list[float]:
     """The values of the tokens that are numbers, in the file's notation or else the other."""
     values = []
     for token in tokens:

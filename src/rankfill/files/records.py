@@ -6,7 +6,7 @@ numbers at all.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
-from rankfill.files.columns import header_names
+from rankfill.files.columns import header_names, refuse_long_rows
 from rankfill.files.grid import spell
 from rankfill.files.layout import NOTE, TOTAL
 from rankfill.files.options import TableOptions
@@ -23,7 +23,7 @@ from rankfill.files.sheet import TEXT, Sheet, flags, is_blank
 from rankfill.files.spelling import Kind, spelling_of
 
 _HEAD_ROWS = 200
-_SAMPLE_RECORDS = 1000
+SAMPLE_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,14 @@ class Records:
     """The columns that have a name or a cell."""
     other_lines: list[int]
     """Titles, notes, totals and repeats of the header."""
+    usual_cells: float
+    """How many cells most rows fill."""
+    width: int
+    """No record has a cell beyond it."""
 
     @property
     def sample(self) -> Indices:
-        return self.rows[:_SAMPLE_RECORDS]
+        return self.rows[:SAMPLE_RECORDS]
 
     def kinds(self, cols: list[int]) -> NDArray[np.int8]:
         """The kinds of the sample's cells."""
@@ -55,47 +59,83 @@ def find_records(
     sheet: Sheet, options: TableOptions, is_name: Callable[[str], bool], n_ids: int
 ) -> Records:
     """Each record has `n_ids` ids. `is_name` recognises the cells that give a header away."""
-    every_row = np.arange(len(sheet.widths))
-    blank = is_blank(sheet.texts)
-    filled = np.zeros((len(every_row), sheet.widths.max()), bool, order="F")
-    for col, cells in enumerate(filled.T):
-        cells[:] = ~blank.take(sheet.starts + col * sheet.stride, mode="clip") & (
-            col < sheet.widths
-        )
-    n_cells = filled.sum(axis=1, dtype=np.int32)
-
+    filled, n_cells = _filled(sheet)
     is_record = n_cells > 0
+    usual = float(np.median(n_cells[is_record])) if is_record.any() else 0
     if sheet.header is not None:
         header = 0 if sheet.header else None
         is_record[0] &= not sheet.header
     else:
-        is_record[_notes(sheet, n_cells, n_ids)] = False
-        head = every_row[is_record][:_HEAD_ROWS]
+        is_record[_notes(sheet, n_cells, usual, n_ids, is_first=True)] = False
+        head = np.flatnonzero(is_record)[:_HEAD_ROWS]
         header = _find_header(sheet, head, options, is_name) if len(head) else None
         if header is not None:
             is_record[: header + 1] = False
             is_record[
                 [row for row in head[head > header][:1] if _holds_units(sheet, row, header)]
             ] = False
-            if not all(cell.isdecimal() for cell in sheet.cells(header) if cell):
-                is_record[sheet.rows_like(header, every_row[is_record])] = False
-    rows = every_row[is_record]
+            _drop_repeats(sheet, sheet.cells(header), is_record)
+    rows = np.flatnonzero(is_record)
     if not len(rows):
         raise RankfillError(f"{sheet.name} has no records")
 
     filled = filled[is_record]
     names = header_names(sheet, header, rows, filled)
+    others = ~is_record & (n_cells > 0)
     if header is None:
-        _refuse_long_rows(sheet, rows, filled)
-    others = ~is_record & (n_cells > 0) & (every_row != (-1 if header is None else header))
+        width = int(np.bincount(sheet.widths[rows]).argmax())
+        refuse_long_rows(sheet, rows, filled, width, has_header=False)
+    else:
+        width = int(sheet.widths[header] + filled[:, sheet.widths[header] :].any())
+        others[header] = False
     used = np.flatnonzero(filled.any(axis=0) | np.array([bool(name) for name in names])).tolist()
-    return Records(sheet, header, names, rows, used, sheet.lines[others].tolist())
+    return Records(sheet, header, names, rows, used, sheet.lines[others].tolist(), usual, width)
 
 
-def _notes(sheet: Sheet, n_cells: Indices, n_ids: int) -> list[int]:
+def later_records(first: Records, sheet: Sheet, n_ids: int) -> Records:
+    """The records, if any, of a later block of the file that starts with `first`."""
+    filled, n_cells = _filled(sheet)
+    is_record = n_cells > 0
+    if sheet.header is not None:
+        is_record[0] &= not sheet.header
+        return replace(first, sheet=sheet, rows=np.flatnonzero(is_record), other_lines=[])
+    is_record[_notes(sheet, n_cells, first.usual_cells, n_ids, is_first=False)] = False
+    if first.header is not None:
+        cells = first.sheet.cells(first.header)
+        _drop_repeats(sheet, cells, is_record)
+        if first.width > len(cells) and (sheet.widths[is_record] != first.width).any():
+            # What looked like R's row names was a cell too many.
+            refuse_long_rows(
+                first.sheet, first.rows, _filled(first.sheet)[0][first.rows], len(cells), True
+            )
+    rows = np.flatnonzero(is_record)
+    if filled.shape[1] > first.width:
+        refuse_long_rows(sheet, rows, filled[is_record], first.width, first.header is not None)
+    other_lines = sheet.lines[~is_record & (n_cells > 0)].tolist()
+    return replace(first, sheet=sheet, rows=rows, other_lines=other_lines)
+
+
+def _filled(sheet: Sheet) -> tuple[Flags, Indices]:
+    """Which cells are not blank, and how many of them each row has."""
+    written = ~is_blank(sheet.texts)
+    filled = np.zeros((len(sheet.widths), sheet.widths.max()), bool, order="F")
+    for col, cells in enumerate(filled.T):
+        cells[:] = written.take(sheet.starts + col * sheet.stride, mode="clip")
+        cells &= col < sheet.widths
+    return filled, filled.sum(axis=1, dtype=np.int32)
+
+
+def _drop_repeats(sheet: Sheet, header: list[str], is_record: Flags) -> None:
+    """Files joined end to end repeat their header."""
+    if not all(cell.isdecimal() for cell in header if cell):
+        is_record[sheet.rows_like(header, np.flatnonzero(is_record))] = False
+
+
+def _notes(sheet: Sheet, n_cells: Indices, usual: float, n_ids: int, is_first: bool) -> list[int]:
     """Comments anywhere, lone cells above and below the records, and a closing total."""
-    usual = np.median(n_cells[n_cells > 0]) if n_cells.any() else 0
     body = np.flatnonzero(n_cells >= min(2, usual))
+    top = body[0] if is_first else -1
+    bottom = body.max(initial=-1) if sheet.is_last else len(n_cells)
     notes = []
     if sheet.separator == " ":
         # Here a comment has as many cells as it has words.
@@ -103,8 +143,8 @@ def _notes(sheet: Sheet, n_cells: Indices, n_ids: int) -> list[int]:
         notes = np.flatnonzero(flags(pc.is_in(firsts, pa.array(["#", "%"], TEXT)))).tolist()
     for row in np.flatnonzero((n_cells > 0) & (n_cells < usual)).tolist():
         first = next(filter(None, sheet.cells(row)))
-        outside = not body[0] <= row <= body[-1] and (n_ids > 1 or sheet.widths[row] == 1)
-        if outside or NOTE.match(first) or (row == body[-1] and TOTAL.fullmatch(first)):
+        outside = not top <= row <= bottom and (n_ids > 1 or sheet.widths[row] == 1)
+        if outside or NOTE.match(first) or (row == bottom and TOTAL.fullmatch(first)):
             notes.append(row)
     return notes
 
@@ -169,16 +209,3 @@ def _holds_units(sheet: Sheet, row: int, header: int) -> bool:
     first = next(col for col, name in enumerate(sheet.cells(header)) if name)
     numbers = (spelling_of(cell).kind == Kind.NUMBER for cell in sheet.cells(row))
     return sheet.widths[row] > 2 and sheet.cell(row, first) in ("", "-") and not any(numbers)
-
-
-def _refuse_long_rows(sheet: Sheet, rows: Indices, filled: Flags) -> None:
-    """With no header, the commonest width stands in for its width."""
-    usual = int(np.bincount(sheet.widths[rows]).argmax())
-    if filled[:, usual:].any():
-        record, col = np.argwhere(filled[:, usual:])[0]
-        raise sheet.refusal(
-            rows[record],
-            usual + col,
-            f"lies beyond the {usual} columns of most rows; "
-            f"a cell that holds {sheet.separator!r} needs quotes",
-        )

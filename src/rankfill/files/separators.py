@@ -5,6 +5,9 @@ from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
+import pyarrow.compute as pc
+
+from rankfill.files.sheet import Texts
 from rankfill.files.spelling import Kind, spelling_of
 
 SAMPLE_LINES = 200
@@ -21,12 +24,12 @@ class _Trial(NamedTuple):
     split_lines: int
 
 
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: Texts) -> str:
     """Of the separators that split most lines, the one that leaves the most text in numbers.
 
     Counting separators cannot tell the semicolons of ``1,5;2,5`` from its commas.
     """
-    sample = [line[:_SAMPLE_CHARACTERS] for line in lines]
+    sample = pc.utf8_slice_codeunits(lines, 0, _SAMPLE_CHARACTERS).to_pylist()
     trials = {separator: _try(sample, separator) for separator in _SEPARATORS}
     spaces = _try(sample, " ")
     most = max(spaces.even_lines, *(trial.split_lines for trial in trials.values()))

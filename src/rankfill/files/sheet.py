@@ -15,6 +15,8 @@ from rankfill.core.errors import RankfillError
 Texts = Any
 """An Arrow array of `TEXT`. A Python string for each cell would take ten times the memory."""
 TEXT = pa.large_string()
+MAX_ROWS = 500_000_000
+"""In a file that is read a block at a time."""
 
 
 class Edits(NamedTuple):
@@ -55,6 +57,8 @@ class Sheet:
     decimal: str | None = None
     header: bool | None = None
     """Like `decimal`, None unless the format settles it. Then all other rows are records."""
+    is_last: bool = True
+    """False for a block of a file that goes on."""
 
     def rewritten(self, edits: Edits) -> bytes:
         """The file in its own format, with nothing changed but `edits`."""
@@ -82,9 +86,9 @@ class Sheet:
             return ""
         return self.texts[int(self.starts[row] + col * self.stride)].as_py()
 
-    def rows_like(self, row: int, among: Indices) -> Indices:
-        """The rows with the same cells as `row`."""
-        for col, text in enumerate(self.cells(row)):
+    def rows_like(self, cells: list[str], among: Indices) -> Indices:
+        """The rows that start with these cells."""
+        for col, text in enumerate(cells):
             if len(among):
                 among = among[flags(pc.equal(self.column(col, among), text))]
         return among
@@ -117,9 +121,9 @@ def coded(texts: Texts) -> tuple[list[str], Indices]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-def check_size(name: str, n_cells: int, max_cells: int) -> None:
-    if n_cells > max_cells:
-        raise RankfillError(f"{name} is past the limit of {max_cells:,} cells")
+def check_size(name: str, size: int, limit: int, unit: str = "cells") -> None:
+    if size > limit:
+        raise RankfillError(f"{name} is past the limit of {limit:,} {unit}")
 
 
 @contextmanager

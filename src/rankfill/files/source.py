@@ -1,48 +1,109 @@
-"""The bytes of a file, or of standard input, and the sheet of cells that they hold."""
+"""The bytes of a file, or of standard input, and the sheets of cells that they hold."""
 
+import os
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO
 
 from rankfill.core.errors import RankfillError
-from rankfill.files.delimited import split_rows
+from rankfill.files.delimited import split_blocks, split_rows
 from rankfill.files.options import TableOptions
-from rankfill.files.sheet import Sheet
-from rankfill.files.typed import read_matrix_market, read_npy, read_parquet
+from rankfill.files.sheet import Sheet, check_size
+from rankfill.files.typed import read_matrix_market, read_npy
 
 MAX_BYTES = 1_000_000_000
+"""In a file that is read whole."""
+
+_CHUNK_BYTES = 4_000_000
+_SIGNATURES = {
+    b"PK\x03\x04": "xlsx",
+    b"PAR1\x15": "Parquet",
+    b"PAR1\x26": "Parquet",  # With no rows, and so no page.
+    b"\x93NUMPY": ".npy",
+    b"%%MatrixMarket": "MatrixMarket",
+}
+
+
+class Source:
+    """An open file, to be read once. Its first bytes give its format."""
+
+    def __init__(self, name: str, file: BinaryIO) -> None:
+        self.name, self._file = name, file
+        self._head = self._read(max(map(len, _SIGNATURES)))
+        formats = (each for start, each in _SIGNATURES.items() if self._head.startswith(start))
+        self.format = next(formats, "text")
+
+    def content(self) -> bytes:
+        if os.path.isfile(self.name):
+            check_size(self.name, os.path.getsize(self.name), MAX_BYTES, "bytes")
+        data = self._head + self._read(MAX_BYTES)
+        check_size(self.name, len(data), MAX_BYTES, "bytes")
+        return data
+
+    def sheet(self, options: TableOptions, max_cells: int) -> Sheet:
+        name, data = self.name, self.content()
+        # Imported here, since each of these takes longer than reading a small file.
+        if self.format == "xlsx":
+            from rankfill.files.workbook import read_workbook
+
+            return read_workbook(name, data, options, max_cells)
+        refuse_sheet_option(name, options)
+        if self.format == "Parquet":
+            from rankfill.files.parquet import read_parquet
+
+            return read_parquet(name, data, max_cells)
+        if self.format == ".npy":
+            return read_npy(name, data, max_cells)
+        if self.format == "MatrixMarket":
+            return read_matrix_market(name, data, max_cells)
+        return split_rows(name, data, options, max_cells)
+
+    def blocks(self, options: TableOptions, max_cells: int) -> Iterator[Sheet]:
+        """Text a block of rows at a time, and any other format as one sheet."""
+        if self.format != "text" or options.sheet is not None:
+            return iter([self.sheet(options, max_cells)])
+        return split_blocks(self.name, self._chunks(), options, max_cells)
+
+    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
+        chunk = self._head + self._chunk()
+        while following := self._chunk():
+            yield chunk, False
+            chunk = following
+        yield chunk, True
+
+    def _chunk(self) -> bytes:
+        """To the end of a line, so that no character cut in two hides the encoding."""
+        with _refusing(self.name):
+            return self._file.read(_CHUNK_BYTES) + self._file.readline(_CHUNK_BYTES)
+
+    def _read(self, size: int) -> bytes:
+        with _refusing(self.name):
+            return self._file.read(size)
+
+
+@contextmanager
+def opened(path: str) -> Iterator[Source]:
+    """A file, or standard input if `path` is ``-``."""
+    with ExitStack() as stack:
+        with _refusing(path):
+            file = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        yield Source("standard input" if path == "-" else path, file)
 
 
 def read_sheet(path: str, options: TableOptions, max_cells: int) -> Sheet:
-    """Read a file, or standard input if `path` is ``-``. Its first bytes give its format."""
-    name = "standard input" if path == "-" else path
-    data = _read_bytes(path, name)
-    if data.startswith(b"PK\x03\x04"):
-        from rankfill.files.workbook import read_workbook
+    with opened(path) as source:
+        return source.sheet(options, max_cells)
 
-        return read_workbook(name, data, options, max_cells)
+
+def refuse_sheet_option(name: str, options: TableOptions) -> None:
     if options.sheet is not None:
         raise RankfillError(f"{name} is not a workbook, so --sheet does not apply")
-    if data.startswith(b"PAR1\x15"):
-        return read_parquet(name, data, max_cells)
-    if data.startswith(b"\x93NUMPY"):
-        return read_npy(name, data, max_cells)
-    if data.startswith(b"%%MatrixMarket"):
-        return read_matrix_market(name, data, max_cells)
-    return split_rows(name, data, options, max_cells)
 
 
-def _read_bytes(path: str, name: str) -> bytes:
-    too_large = RankfillError(f"{name} is past the limit of {MAX_BYTES:,} bytes")
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
     try:
-        if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif Path(path).stat().st_size > MAX_BYTES:
-            raise too_large
-        else:
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
+        yield
     except OSError as error:
         raise RankfillError(f"cannot read {name}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise too_large
-    return data

@@ -1,5 +1,7 @@
 """A file's bytes as UTF-8, and the encoding that turns them back."""
 
+import codecs
+
 import chardet
 
 from rankfill.core.errors import RankfillError
@@ -11,18 +13,37 @@ _ENCODINGS = [
 ]
 
 
-def as_utf8(name: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    try:
-        if encoding is None:
-            found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-            encoding = found["encoding"]
-        content = data.decode(encoding).encode() if encoding else b""
-    except (LookupError, UnicodeError) as error:
-        raise RankfillError(f"{name}: {error}; check --encoding") from None
-    if encoding is None or b"\0" in content:
-        raise RankfillError(
-            f"{name} is not text, xlsx, Parquet or .npy. Unpack it, or save it as one of these; "
-            "if it is text, name its encoding with --encoding, or remove its NUL characters"
+class Transcoder:
+    """Takes a file's bytes in order. The first chunk that is not ASCII settles the encoding."""
+
+    def __init__(self, name: str, encoding: str | None) -> None:
+        self.name, self.encoding = name, encoding or ""
+        self._given = encoding
+        self._decoder: codecs.IncrementalDecoder | None = None
+
+    def as_utf8(self, data: bytes, last: bool) -> bytes:
+        try:
+            if not self._decoder or (self.encoding == "ascii" and not data.isascii()):
+                self.encoding = self._given or self._detect(data)
+                # Refuses the codecs that are not for text, such as zlib.
+                "".encode(self.encoding)
+                self._decoder = codecs.getincrementaldecoder(self.encoding)()
+            content = self._decoder.decode(data, last).encode()
+        except (LookupError, UnicodeError) as error:
+            raise RankfillError(f"{self.name}: {error}; check --encoding") from None
+        if b"\0" in content:
+            raise self._not_text()
+        # The same object where it can be, so that a large file is held once.
+        return data if content == data else content
+
+    def _detect(self, data: bytes) -> str:
+        found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+        if found["encoding"] is None:
+            raise self._not_text()
+        return found["encoding"]
+
+    def _not_text(self) -> RankfillError:
+        return RankfillError(
+            f"{self.name} is not text, xlsx, Parquet or .npy. Unpack it, or save it as one of "
+            "these; if it is text, name its encoding with --encoding, or remove its NUL characters"
         )
-    # The same object where it can be, so that a large file is held once.
-    return data if content == data else content, encoding

@@ -1,23 +1,19 @@
-"""Long form: records of a row id, a column id and, unless they are bare pairs, a value."""
+"""Long form: records of a row id, a column id and a value."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rankfill.core.arrays import Floats, Indices
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.digits import Notation
-from rankfill.files.fields import Fields as Fields
-from rankfill.files.fields import Positions, find_fields
+from rankfill.files.fields import Positions
 from rankfill.files.grid import read_grid
 from rankfill.files.numbers import Numbers
 from rankfill.files.options import TableOptions
-from rankfill.files.records import Records, find_records
-from rankfill.files.sheet import coded
-from rankfill.files.source import read_sheet
-
-MAX_CELLS = 200_000_000
+from rankfill.files.records import Records
+from rankfill.files.sheet import Texts, coded, is_blank
 
 
 class Ids(NamedTuple):
@@ -34,7 +30,7 @@ class Triplets:
     rows: Ids
     cols: Ids
     values: Floats
-    """NaN where the value is a gap, and everywhere if only pairs were asked for."""
+    """NaN where the value is a gap."""
     weights: Floats | None
     records: Records
     positions: Positions
@@ -56,45 +52,40 @@ class Triplets:
         return records.sheet.refusal(records.rows[record], col, problem, records.names[col])
 
 
-def read_triplets(
-    path: str,
-    options: TableOptions | None = None,
-    fields: Fields | None = None,
-    *,
-    with_values: bool = True,
-) -> Triplets:
-    """Read a file, or standard input if `path` is ``-``, in time linear in its size."""
-    options = options or TableOptions()
-    sheet = read_sheet(path, options, MAX_CELLS)
-    fields = fields or Fields()
-    records = find_records(sheet, options, fields.is_name, n_ids=2)
-    return triplets_of(records, find_fields(records, fields, with_values), options)
-
-
 def triplets_of(records: Records, at: Positions, options: TableOptions) -> Triplets:
+    assert at.value is not None
     rows, cols = read_ids(records, at.row), read_ids(records, at.col)
-    numeric = [col for col in (at.value, at.weight) if col is not None]
-    if not numeric:
-        return Triplets(
-            rows, cols, np.full(len(records.rows), np.nan), None, records, at, Notation()
-        )
+    cells = numbers_of(records, at.numeric, options)
+    numbers = weighted_values(cells, options)
+    values, *weights = np.ascontiguousarray(numbers.T)
+    notation = cells.notations(numbers)[0]
+    return Triplets(rows, cols, values, weights[0] if weights else None, records, at, notation)
 
-    cells = numbers_of(records, numeric, options)
-    numbers = cells.values(options.missing)
-    values = np.ascontiguousarray(numbers[:, 0])
-    weights = None if at.weight is None else np.ascontiguousarray(numbers[:, 1])
-    triplets = Triplets(rows, cols, values, weights, records, at, cells.notations(numbers)[0])
-    if at.weight is not None and (bad := ~(numbers[:, 1] >= 0) & ~np.isnan(values)).any():
-        raise triplets.refusal(int(bad.argmax()), at.weight, "is not a weight of 0 or more")
-    return triplets
+
+def weighted_values(
+    cells: Numbers, options: TableOptions, percents: Indices | None = None
+) -> Floats:
+    """The numbers of a column of values, and of a column of weights if one follows."""
+    numbers = cells.values(options.missing, percents=percents)
+    if (bad := lacks_weight(numbers)).any():
+        raise cells.refusal(int(bad.argmax()), 1, "is not a weight of 0 or more")
+    return numbers
+
+
+def lacks_weight(numbers: Floats) -> Flags:
+    return ~(numbers[:, 1:] >= 0).all(axis=1) & ~np.isnan(numbers[:, 0])
 
 
 def read_ids(records: Records, col: int) -> Ids:
-    labels, codes = coded(records.sheet.column(col, records.rows))
-    if "" in labels:
-        row = records.rows[np.argmax(codes == labels.index(""))]
+    return Ids(*coded(id_cells(records, col)))
+
+
+def id_cells(records: Records, col: int) -> Texts:
+    cells = records.sheet.column(col, records.rows)
+    if (blank := is_blank(cells)).any():
+        row = records.rows[blank.argmax()]
         raise records.sheet.refusal(row, col, "is empty, where an id is needed", records.names[col])
-    return Ids(labels, codes)
+    return cells
 
 
 def numbers_of(records: Records, cols: list[int], options: TableOptions) -> Numbers:

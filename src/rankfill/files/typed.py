@@ -1,4 +1,4 @@
-"""Formats whose cells have types: Parquet, .npy and MatrixMarket."""
+"""Formats whose cells have types: .npy, MatrixMarket, and what Parquet shares with them."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,53 +14,7 @@ from rankfill.core.errors import RankfillError
 from rankfill.files.sheet import TEXT, Edits, Sheet, Texts, check_size, refusing_damage
 
 
-@dataclass(frozen=True, kw_only=True)
-class ParquetSheet(Sheet):
-    """Row 0 holds the names."""
-
-    format = "Parquet"
-
-    table: Any
-
-    def rewritten(self, edits: Edits) -> bytes:
-        import pyarrow.parquet as pq
-
-        columns = [column.combine_chunks() for column in self.table.columns]
-        for col in np.unique(edits.cols).tolist():
-            here = edits.cols == col
-            changed = np.zeros(self.table.num_rows, bool)
-            changed[edits.rows[here] - 1] = True
-            old, new = self._in_one_type(col, columns[col], edits.texts.filter(here))
-            columns[col] = pc.replace_with_mask(old, changed, new)
-        for col, added in enumerate(edits.added):
-            texts = pc.if_else(pc.equal(added, ""), None, added)
-            columns[col] = pa.concat_arrays(self._in_one_type(col, columns[col], texts))
-        fields = [f.with_type(c.type) for f, c in zip(self.table.schema, columns, strict=True)]
-        # pandas notes its types and the length of its index, and either may no longer hold.
-        same = not edits.added and fields == list(self.table.schema)
-        schema = pa.schema(fields, self.table.schema.metadata if same else None)
-        file = BytesIO()
-        pq.write_table(pa.table(columns, schema=schema), file)
-        return file.getvalue()
-
-    def _in_one_type(self, col: int, old: Any, texts: Texts) -> tuple[Any, Any]:
-        """A column and its new cells, in the column's type if that can hold them."""
-        if pa.types.is_dictionary(old.type):
-            old = old.dictionary_decode()
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return old, texts.cast(old.type)
-        new = texts.cast(pa.float64())
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            # Integers spelled with an exponent, or decimals with more places than their type.
-            return old, new.cast(old.type)
-        # By way of text, since a decimal's own cast misses the nearest float.
-        widened = old.cast(TEXT).cast(pa.float64())
-        if pa.types.is_integer(old.type):
-            _check_floats_hold(self.name, old.drop_null().to_numpy(), col)
-        return widened, new
-
-
-def _check_floats_hold(name: str, integers: NDArray[Any], col: int) -> None:
+def check_floats_hold(name: str, integers: NDArray[Any], col: int) -> None:
     if np.abs(integers.astype(float)).max(initial=0) >= 2**53:
         raise RankfillError(
             f"{name}: the fills need floats, which cannot hold the large integers in column "
@@ -84,7 +38,7 @@ class ArraySheet(Sheet):
         with np.errstate(invalid="ignore", over="ignore"):
             fits = self.array.dtype.kind == "f" or (every.astype(self.array.dtype) == every).all()
         for col in range(0 if fits else self.array.shape[1]):
-            _check_floats_hold(self.name, self.array[:, col], col)
+            check_floats_hold(self.name, self.array[:, col], col)
         array = self.array.astype(self.array.dtype if fits else np.float64)
         array[edits.rows, edits.cols] = new
         file = BytesIO()
@@ -116,16 +70,6 @@ class MatrixMarketSheet(Sheet):
         return file.getvalue()
 
 
-def read_parquet(name: str, data: bytes, max_cells: int) -> Sheet:
-    import pyarrow.parquet as pq
-
-    with refusing_damage(name, "Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_size(name, file.metadata.num_rows * file.metadata.num_columns, max_cells)
-        table = file.read()
-        return ParquetSheet(name=name, unit="row", table=table, **_by_column(name, table))
-
-
 def read_npy(name: str, data: bytes, max_cells: int) -> Sheet:
     with refusing_damage(name, ".npy"):
         array = np.load(BytesIO(data), allow_pickle=False)
@@ -147,22 +91,23 @@ def read_matrix_market(name: str, data: bytes, max_cells: int) -> Sheet:
         return MatrixMarketSheet(name=name, matrix=matrix, unit="row", **_by_row(name, matrix))
     table = pa.table({"row": matrix.row + 1, "column": matrix.col + 1, "value": matrix.data})
     table = table.drop_columns("value") if field == "pattern" else table
-    return MatrixMarketSheet(name=name, matrix=matrix, unit="entry", **_by_column(name, table))
+    return MatrixMarketSheet(name=name, matrix=matrix, unit="entry", **by_column(name, table))
 
 
-def _by_column(name: str, table: Any) -> dict[str, Any]:
+def by_column(name: str, table: Any, n_before: int = 0) -> dict[str, Any]:
+    """The fields of a sheet for an Arrow table, which follows `n_before` rows of its file."""
     if not table.num_rows or not table.num_columns:
         raise RankfillError(f"{name} is empty")
     chunks = []
     for title, column in zip(table.column_names, table.columns, strict=True):
-        chunks += [pa.array([title], TEXT), *map(_as_texts, column.chunks)]
+        chunks += [pa.array([title], TEXT), *map(as_texts, column.chunks)]
     rows = np.arange(table.num_rows + 1)
     return {
         "texts": pa.concat_arrays(chunks),
         "starts": rows,
         "stride": len(rows),
         "widths": np.full(len(rows), table.num_columns, np.int32),
-        "lines": rows,
+        "lines": rows + n_before,
         "decimal": ".",
         "header": True,
     }
@@ -178,7 +123,7 @@ def _by_row(name: str, array: NDArray[Any]) -> dict[str, Any]:
     # Arrow takes the machine's byte order, and no long doubles.
     native = np.dtype(f"{array.dtype.kind}{min(array.dtype.itemsize, 8)}")
     return {
-        "texts": _as_texts(pa.array(array.astype(native, copy=False).ravel())),
+        "texts": as_texts(pa.array(array.astype(native, copy=False).ravel())),
         "starts": rows * array.shape[1],
         "widths": np.full(len(rows), array.shape[1]),
         "lines": rows + 1,
@@ -187,7 +132,7 @@ def _by_row(name: str, array: NDArray[Any]) -> dict[str, Any]:
     }
 
 
-def _as_texts(cells: Any) -> Texts:
+def as_texts(cells: Any) -> Texts:
     """Arrow writes each number with the fewest digits that read back as the same number."""
     if not pa.types.is_duration(cells.type):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
