@@ -1,6 +1,7 @@
 import datetime
 import json
 import pickle
+import tracemalloc
 import uuid
 import zipfile
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rankfill as rf
+from rankfill.core.arrays import Pieces
+from rankfill.core.factors import Factors
 from rankfill.files.models import FORMAT_VERSION
 from tests.models.samples import EXACT, NOISY, SAMPLES
 
@@ -88,3 +91,33 @@ def test_newer_files_and_other_classes_are_refused(manifest, words, tmp_path):
         archive.writestr("rankfill.json", json.dumps(manifest))
     with pytest.raises(rf.RankfillError, match=words):
         rf.load(tmp_path / "model")
+
+
+def test_large_arrays_are_not_copied_or_spelled_out(tmp_path):
+    n = 8_000_000
+    pieces = Pieces(np.int32, n, lambda: (np.arange(k, k + n // 40) for k in range(0, n, n // 40)))
+    tracemalloc.start()
+    try:
+        rf.save(Factors(np.broadcast_to(1.0, n), pieces), tmp_path / "model")
+        saving = tracemalloc.get_traced_memory()[1]
+        ones, counted = rf.load(tmp_path / "model")
+        loading = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert saving < 0.6 * ones.nbytes
+    assert loading < 1.1 * (ones.nbytes + counted.nbytes)
+    assert_array_equal(ones, np.ones(n), strict=True)
+    assert_array_equal(counted, np.arange(n, dtype=np.int32), strict=True)
+
+
+def test_pieces_that_fall_short_leave_the_old_file(tmp_path):
+    (path := tmp_path / "model").write_text("old")
+    with pytest.raises(ValueError, match="pieces of 2 items"):
+        rf.save(Factors(np.ones(1), Pieces(float, 3, lambda: [np.ones(2)])), path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model", "old")]
+
+
+def test_a_model_can_go_to_standard_output(tmp_path, capsysbinary):
+    rf.save(Factors(np.eye(2), np.eye(3)), "-")
+    (tmp_path / "model").write_bytes(capsysbinary.readouterr().out)
+    assert_array_equal(rf.load(tmp_path / "model")[1], np.eye(3))

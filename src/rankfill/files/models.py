@@ -1,6 +1,5 @@
 """Save and load fitted objects: one versioned file, with no pickle."""
 
-import io
 import json
 import os
 import zipfile
@@ -11,7 +10,8 @@ import numpy as np
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.models_tree import Decoder, Encoder, tag_of
-from rankfill.files.output import write_output
+from rankfill.files.npy import read_npy, write_npy
+from rankfill.files.output import output_file
 
 FORMAT_VERSION = 1
 _MANIFEST = "rankfill.json"
@@ -23,14 +23,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise RankfillError(
             f"cannot save a {type(model).__name__}; expected a fitted rankfill object"
         )
-    encoder, buffer = Encoder(), io.BytesIO()
-    with getattr(model, "writing", nullcontext()), zipfile.ZipFile(buffer, "w") as archive:
+    with getattr(model, "writing", nullcontext()):
+        encoder = Encoder()
         manifest = {"format": FORMAT_VERSION, "model": encoder.encode(model)}
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, separators=(",", ":")))
-        for number, array in enumerate(encoder.arrays):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
-    write_output(os.fspath(path), buffer.getvalue())
+        with output_file(os.fspath(path)) as file, zipfile.ZipFile(file, "w") as archive:
+            text = json.dumps(manifest, separators=(",", ":"))
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
+            for number, array in enumerate(encoder.arrays):
+                info = zipfile.ZipInfo(f"{number}.npy")
+                with archive.open(info, "w", force_zip64=True) as member:
+                    write_npy(member, array)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -39,7 +41,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         with zipfile.ZipFile(name) as archive:
             return _read(archive, name)
-    except RankfillError:
+    except (RankfillError, MemoryError):
         raise
     except OSError as error:
         raise RankfillError(f"cannot read {name}: {error.strerror or error}") from None
@@ -50,9 +52,12 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Any:
-    # Nothing is compressed, so a small file cannot unpack into a huge one.
-    if _MANIFEST not in archive.namelist() or any(
-        info.compress_type for info in archive.infolist()
+    # Nothing is compressed, overlaps or is read twice, so a small file cannot become a huge one.
+    unread = {info.filename: info for info in archive.infolist()}
+    if (
+        _MANIFEST not in unread
+        or any(info.compress_type for info in unread.values())
+        or sum(info.file_size for info in unread.values()) > os.path.getsize(name)
     ):
         raise RankfillError(f"{name} is a zip archive, but not a rankfill model")
     manifest = json.loads(archive.read(_MANIFEST))
@@ -63,8 +68,11 @@ def _read(archive: zipfile.ZipFile, name: str) -> Any:
         )
 
     def read_array(number: int) -> np.ndarray:
-        return np.lib.format.read_array(
-            io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False
-        )
+        info = unread.pop(f"{number}.npy")
+        with archive.open(info) as member:
+            return read_npy(member, info.file_size)
 
-    return Decoder(read_array).decode(manifest["model"])
+    model = Decoder(read_array).decode(manifest["model"])
+    if tag_of(type(model)) is None:
+        raise ValueError(f"it holds a {type(model).__name__}")
+    return model

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from rankfill.core.arrays import Pieces
 from rankfill.core.errors import RankfillError
 from rankfill.files.models_frames import decode_frame, encode_frame
 from rankfill.tasks.frames import library_of
@@ -36,7 +37,7 @@ class Encoder:
     """Plain values and lists stay as they are; anything else becomes {kind: content}."""
 
     def __init__(self) -> None:
-        self.arrays: list[np.ndarray] = []
+        self.arrays: list[np.ndarray | Pieces] = []
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
@@ -54,7 +55,7 @@ class Encoder:
             return self.encode(value.item())
         if kind is np.ndarray and value.dtype == object:
             return {"objects": self.encode(value.tolist())}
-        if kind is np.ndarray:
+        if kind is np.ndarray or kind is Pieces:
             self.arrays.append(value)
             return {"array": len(self.arrays) - 1}
         if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:

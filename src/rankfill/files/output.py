@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from rankfill.core.errors import RankfillError
 
@@ -48,19 +49,24 @@ def write_output(path: str, data: bytes) -> None:
 
 def write_pieces(path: str, pieces: Iterable[bytes]) -> None:
     """Like `write_output`, for data that need never be in memory as a whole."""
+    with output_file(path) as file:
+        for piece in pieces:
+            file.write(piece)
+
+
+@contextmanager
+def output_file(path: str) -> Iterator[Any]:
+    """A binary file that takes the place of `path` if the block ends well, or else a stream."""
     with _refusing(path):
         if _is_standard_output(path):
-            for piece in pieces:
-                # One large write to a pipe may be cut short without an error.
-                unwritten = memoryview(piece)
-                while unwritten:
-                    unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+            yield _Stream(sys.stdout.buffer)
             sys.stdout.buffer.flush()
         elif _is_stream(path):
             with open(path, "ab") as stream:
-                stream.writelines(pieces)
+                yield _Stream(stream)
         else:
-            _replace(Path(os.path.realpath(path)), pieces)
+            with _replacing(Path(os.path.realpath(path))) as file:
+                yield file
 
 
 @contextmanager
@@ -77,12 +83,27 @@ def locked(path: str) -> Iterator[None]:
         yield
 
 
-def _replace(target: Path, pieces: Iterable[bytes]) -> None:
+class _Stream:
+    """It cannot seek, so that no writer goes back in a file that only appends."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.flush = file, file.flush
+
+    def write(self, data: bytes) -> int:
+        # One large write to a pipe may be cut short without an error.
+        unwritten = memoryview(data)
+        while unwritten:
+            unwritten = unwritten[self._file.write(unwritten) :]
+        return len(data)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
     with _draft_beside(target) as draft:
         with draft.open("wb") as file:
             # Before the data goes in, so that a private file is never open to others.
             _copy_permissions(target, draft)
-            file.writelines(pieces)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -132,4 +153,4 @@ def _refusing(path: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise RankfillError(f"cannot write {_name(path)}: {error.strerror}") from None
+        raise RankfillError(f"cannot write {_name(path)}: {error.strerror or error}") from None
