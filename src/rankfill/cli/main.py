@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from rankfill.cli import commands
+from rankfill.cli.interrupts import ending_on_interrupt
 from rankfill.core.errors import RankfillError
-
-_INTERRUPTED = 130
 
 
 class _Refusal(click.ClickException):
@@ -21,13 +20,12 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with ending_on_interrupt():
+                return super().invoke(ctx)
         except RankfillError as error:
             raise _Refusal(str(error)) from None
         except MemoryError:
             raise click.ClickException("out of memory") from None
-        except KeyboardInterrupt:
-            ctx.exit(_INTERRUPTED)
 
 
 @click.group("rankfill", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
