@@ -1,5 +1,8 @@
 import os
+import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -64,3 +67,39 @@ def test_checking_changes_nothing(old):
 def test_checking_refuses_what_cannot_be_written(old, name):
     with pytest.raises(RankfillError, match="cannot write"):
         check_writable(f"{old.parent}/{name}")
+
+
+SAVE = """
+import os, resource, signal, sys
+import numpy as np
+from rankfill.core.arrays import Pieces
+from rankfill.core.factors import Factors
+from rankfill.files.models import save
+
+def parts():
+    yield np.ones(100_000)
+    {halfway}
+    yield np.ones(100_000)
+
+save(Factors(np.ones(3), Pieces(float, 200_000, parts)), sys.argv[1])
+"""
+
+
+def save_in_a_process(path, halfway):
+    command = [sys.executable, "-c", SAVE.format(halfway=halfway), str(path)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+
+
+@posix
+def test_a_kill_halfway_leaves_the_old_file(old):
+    run = save_in_a_process(old, "os.kill(os.getpid(), signal.SIGKILL)")
+    assert run.returncode == -signal.SIGKILL
+    assert old.read_bytes() == b"old"
+
+
+@posix
+def test_running_out_of_room_halfway_leaves_the_old_file_and_nothing_else(old):
+    run = save_in_a_process(old, "resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))")
+    assert "RankfillError: cannot write" in run.stderr.splitlines()[-1]
+    assert old.read_bytes() == b"old"
+    assert list(old.parent.iterdir()) == [old]

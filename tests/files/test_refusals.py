@@ -1,7 +1,7 @@
 import pytest
 
 from rankfill import RankfillError
-from rankfill.files import delimited, source, table
+from rankfill.files import source, table, text
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_options_that_do_not_fit_the_file(read, options, message):
     ("module", "limit", "unit"),
     [
         (source, "MAX_BYTES", "bytes"),
-        (delimited, "MAX_LINES", "lines"),
+        (text, "MAX_LINES", "lines"),
         (table, "MAX_CELLS", "cells"),
     ],
 )

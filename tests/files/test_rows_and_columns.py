@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from rankfill import RankfillError
+
 nan = np.nan
 
 
@@ -42,9 +44,28 @@ def test_a_few_numbers_among_labels_are_labels(read):
     assert roles(read("film,a,b\nAlien,1,2\n1917,2,\nHeat,3,6\n")) == {"film": "text"}
 
 
-def test_ids_with_a_point_and_numbers_with_units_pass_through(read):
-    table = read("id,mass,a,b\n17.0,5 kg,1,2\n4.0,,2,\n,7.5 kg,3,6\n")
-    assert roles(table) == {"id": "id", "mass": "unit in each cell"}
+def test_ids_with_a_point_and_numbers_with_mixed_units_pass_through(read):
+    table = read("id,mass,day,a,b\n17.0,5 kg,1 Jan,1,2\n4.0,,2 Jan,2,\n,750 g,,3,6\n")
+    assert roles(table) == {"id": "id", "mass": "mixed units", "day": "text"}
+
+
+@pytest.mark.parametrize(
+    ("content", "fills"),
+    [
+        ("mass,heat\n5 kg,-2°C\n,1.5°C\n7.5 kg,\n", ["6.5 kg", "0.5°C"]),
+        ("a;b\n5 mg/L;-2 m\n;1,5 m\n7,5 mg/L;\n", ["6,5 mg/L", "0,5 m"]),
+        ("400 nm,410 nm\n5,-2\n,1.5\n7.5,\n", ["6.5", "0.5"]),
+    ],
+)
+def test_numbers_with_one_unit_are_filled_with_it(read, content, fills):
+    table = read(content)
+    assert_array_equal(table.values, [[5, -2], [nan, 1.5], [7.5, nan]])
+    assert table.spelled(np.tile([6.5, 0.5], (3, 1)), 0.2).to_pylist() == fills
+
+
+def test_a_bare_number_among_units_is_refused(read):
+    with pytest.raises(RankfillError, match=r"line 5.*only some numbers have the unit kg"):
+        read("mass,a\n5 kg,1\n6 kg,2\n7 kg,\n800,4\n")
 
 
 def test_a_column_of_sentinels_is_empty(read):

@@ -10,11 +10,12 @@ import numpy as np
 from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.grid import Grid
+from rankfill.files.header import header_names
 from rankfill.files.layout import Layout
-from rankfill.files.sheet import Sheet
-from rankfill.files.spelling import Kind
+from rankfill.files.sheet import Sheet, position_among
+from rankfill.files.spelling import Kind, spelling_of
 
-Role = Literal["numbers", "text", "id", "date", "unit in each cell", "kept", "empty", "unused"]
+Role = Literal["numbers", "text", "id", "date", "mixed units", "kept", "empty", "unused"]
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
 ID_NAME = re.compile(
@@ -25,7 +26,6 @@ ID_NAME = re.compile(
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
-_WITH_UNIT = re.compile(r"[-−]?\d[\d.,]*(\s[^\d\s]{1,6}|°[CF]?|[kmµ]?[glm]|cm)")
 _SAMPLE_ROWS = 1000
 # No measurement has 16 digits throughout, and a float cannot hold them all.
 _LONG_NUMBER = 1e15
@@ -59,37 +59,10 @@ def find_columns(
     return columns
 
 
-def header_names(sheet: Sheet, header: int | None, records: Indices, filled: Flags) -> list[str]:
-    """The header's names, once it is certain that they line up with the `filled` cells below."""
-    width = filled.shape[1]
-    if header is None:
-        return [""] * width
-    names = [" ".join(name.split()) for name in sheet.cells(header)]
-    # R writes row names with no header cell above them.
-    if filled[:, len(names) :].any() and (sheet.widths[records] == len(names) + 1).all():
-        names.insert(0, "")
-    refuse_long_rows(sheet, records, filled, len(names), has_header=True)
-    return names + [""] * (width - len(names))
-
-
-def refuse_long_rows(
-    sheet: Sheet, records: Indices, filled: Flags, width: int, has_header: bool
-) -> None:
-    if (beyond := filled[:, width:]).any():
-        record, col = np.unravel_index(beyond.argmax(), beyond.shape)
-        columns = f"header's {width} columns" if has_header else f"{width} columns of most rows"
-        raise sheet.refusal(
-            records[record],
-            width + int(col),
-            f"lies beyond the {columns}; a cell that holds {sheet.separator!r} needs quotes",
-        )
-
-
 def column_position(sheet: Sheet, names: list[str], wanted: str) -> int:
-    if wanted in names:
-        return names.index(wanted)
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1
+    # As in `header_names`, a run of spaces or a line end counts as one space.
+    if (position := position_among(names, " ".join(wanted.split()))) is not None:
+        return position
     raise RankfillError(
         f"{sheet.name} has no column {wanted!r}; "
         f"give a name from its header or a number from 1 to {len(names)}"
@@ -131,8 +104,8 @@ class _Cells:
         if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
             return "numbers"
         cells = self.grid.sheet.column(col, words[:_SAMPLE_ROWS]).to_pylist()
-        if all(map(_WITH_UNIT.fullmatch, cells)):
-            return "unit in each cell"
+        if all(spelling_of(cell).quantity for cell in cells):
+            return "mixed units"
         return "date" if _DATE.match(cells[0]) else "text"
 
     def _numbers_the_rows(self, col: int, name: str) -> bool:

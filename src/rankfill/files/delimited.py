@@ -6,7 +6,6 @@ So Arrow's string functions split the lines, and `csv` reads those whose quoting
 
 import csv
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -20,12 +19,20 @@ from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.options import TableOptions
 from rankfill.files.separators import SAMPLE_LINES, find_separator
-from rankfill.files.sheet import MAX_ROWS, TEXT, Edits, Sheet, Texts, check_size, flags, is_blank
-from rankfill.files.text import Transcoder
+from rankfill.files.sheet import (
+    MAX_ROWS,
+    TEXT,
+    Edits,
+    Sheet,
+    Texts,
+    check_shape,
+    check_size,
+    flags,
+    is_blank,
+)
+from rankfill.files.text import Transcoder, lines_of
 from rankfill.files.writing import delimited_lines
 
-MAX_LINES = 50_000_000
-"""In one sheet."""
 MAX_LINE_BYTES = 16_000_000
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -105,9 +112,7 @@ def split_blocks(
     content, n_before, is_empty = b"", 0, True
     for chunk, last in chunks:
         content += transcoder.as_utf8(chunk, last)
-        line_starts = _line_starts(name, content)
-        buffers = [None, pa.py_buffer(line_starts), pa.py_buffer(content)]
-        lines = pa.Array.from_buffers(TEXT, len(line_starts) - 1, buffers)
+        lines, line_starts = lines_of(name, content)
         n_own = len(lines)
         if not last:
             lines = lines[:-1]
@@ -120,7 +125,7 @@ def split_blocks(
                 check_size(name, content.count(separator.encode()), max_cells)
             rows = _rows(name, lines[first:], n_own - first, separator, n_before + first)
             if len(rows["widths"]):
-                check_size(name, len(rows["widths"]) * int(rows["widths"].max()), max_cells)
+                check_shape(name, len(rows["widths"]), int(rows["widths"].max()), max_cells)
                 n_own, is_empty = max(n_own, int(rows["last_lines"][-1]) - n_before), False
                 yield DelimitedSheet(
                     name=name,
@@ -163,17 +168,6 @@ def _rows(name: str, lines: Texts, n_own: int, separator: str, skip: int) -> dic
         "lines": numbers[is_row],
         "last_lines": last_lines[is_row],
     }
-
-
-def _line_starts(name: str, content: bytes) -> Indices:
-    characters = np.frombuffer(content, np.uint8)
-    ends = characters == ord("\n")
-    if b"\r" in content:
-        ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
-    ends[-1:] = True
-    check_size(name, int(np.count_nonzero(ends)), MAX_LINES, "lines")
-    first = len(BOM_UTF8) if content.startswith(BOM_UTF8) else 0
-    return np.r_[first, np.flatnonzero(ends) + 1].astype(np.int64)
 
 
 def _split(lines: Texts, separator: str) -> tuple[Texts, Indices, Flags, Flags]:

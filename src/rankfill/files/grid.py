@@ -83,7 +83,22 @@ def spell(sheet: Sheet, rows: Indices, cols: Indices, missing: Sequence[str] = (
         shapes, codes = coded(_shapes(texts))
         known = [positions.setdefault(spelling_of(shape), len(positions)) for shape in shapes]
         index[part] = np.array(known, np.int32)[codes].reshape(-1, len(cols))
-    return Spellings(list(positions), index)
+    return _with_quantities(Spellings(list(positions), index))
+
+
+def _with_quantities(spellings: Spellings) -> Spellings:
+    """Cells such as 5 kg are numbers where they prevail in their column, all with one unit."""
+    quantities = [spelling.quantity or spelling for spelling in spellings.distinct]
+    if quantities == spellings.distinct:
+        return spellings
+    units = [spelling.quantity.unit if spelling.quantity else "" for spelling in spellings.distinct]
+    # The empty unit sorts first.
+    codes = np.unique(["", *units], return_inverse=True)[1][1:].astype(np.int32)[spellings.index]
+    n_alike = np.count_nonzero((codes == codes.max(axis=0)) & (codes > 0), axis=0)
+    n_written = np.count_nonzero(spellings.of("kind", np.int8) > Kind.MISSING, axis=0)
+    prevail = (n_alike == np.count_nonzero(codes, axis=0)) & (2 * n_alike > n_written)
+    index = spellings.index + np.int32(len(quantities)) * (prevail & (n_alike > 1))
+    return Spellings([*spellings.distinct, *quantities], index)
 
 
 def parse_numbers(texts: Texts, decimal: str) -> Floats:

@@ -15,7 +15,7 @@ NOTE = re.compile(r"[#*]\s|\*|(sources?|notes?)\b.*:", re.IGNORECASE)
 TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 _RULER = re.compile(r":?-{3,}:?")
 _YEARS = (1700, 2200)
-_SAY_WHICH = "say which with --header or --no-header"
+SAY_WHICH = "say which with --header or --no-header"
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class _Rows:
             return row
         col = int(np.argmax((self.grid.kinds[row] == Kind.WORD) & self.numeric))
         raise self.grid.sheet.refusal(
-            row, col, f"stands among numbers, so this could be a header or data; {_SAY_WHICH}"
+            row, col, f"stands among numbers, so this could be a header or data; {SAY_WHICH}"
         )
 
     def first_record(self, header: int | None) -> int:
@@ -171,7 +171,7 @@ def _is_axis(grid: Grid, row: int, numeric: Flags) -> bool:
         return True
     if striking or (remote and len(axis) > 2 and len(below) > 4):
         raise grid.sheet.refusal(
-            row, int(named.argmax()), f"starts a row that could be a header or data; {_SAY_WHICH}"
+            row, int(named.argmax()), f"starts a row that could be a header or data; {SAY_WHICH}"
         )
     return False
 

@@ -1,6 +1,5 @@
 """Long form as a table: each absent pair of ids is a gap, and its fill is a new record."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +9,11 @@ import pyarrow as pa
 from rankfill.core.arrays import Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import Column
+from rankfill.files.periods import is_period, natural_order
 from rankfill.files.records import Records
 from rankfill.files.sheet import TEXT, Edits, Texts, coded
 from rankfill.files.table import MAX_CELLS, Table
 from rankfill.files.triplets import Ids, Triplets
-
-_PERIOD_NAME = re.compile(
-    r"(?i)(.*[\W_])?(year|quarter|month|week|day|hour|period|date|time|datetime|timestamp)"
-)
-_PERIOD = re.compile(r"(1[7-9]|2[01])\d\d([-/ ]?[QMW]\d\d?|[-/]\d\d([-/]\d\d.*)?)?")
-_YEAR_LAST = re.compile(
-    r"(?i)(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?:,? (\d\d?):(\d\d(?::[\d.]+)?) ?([ap]m)?)?"
-)
-_WHOLE = re.compile(r"-?\d{1,15}(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -90,11 +81,6 @@ class LongTable(Table):
         return pa.repeat(pa.scalar("", TEXT), len(absent[0]))
 
 
-def is_period(name: str, labels: list[str]) -> bool:
-    dated = any(all(map(pattern.fullmatch, labels)) for pattern in (_PERIOD, _YEAR_LAST))
-    return dated or bool(_PERIOD_NAME.fullmatch(name))
-
-
 def long_table(triplets: Triplets, may_transpose: bool) -> LongTable:
     """Time runs down the rows if it may: neighbouring rows can then inform each other."""
     source, at = triplets.records, triplets.positions
@@ -116,7 +102,7 @@ def long_table(triplets: Triplets, may_transpose: bool) -> LongTable:
     if not used.any():
         raise RankfillError(f"{triplets.name} has no numbers in {source.title(at.value)}")
     rows, cols = (
-        _in_order(rows, _natural_order(rows)),
+        _in_order(rows, natural_order(rows.labels)),
         _in_order(cols, np.argsort(~used, stable=True)),
     )
     shape = len(rows.labels), int(used.sum())
@@ -148,30 +134,6 @@ def long_table(triplets: Triplets, may_transpose: bool) -> LongTable:
         record_values=triplets.values[:, None],
         repeats=len(which) - len(cells),
     )
-
-
-def _natural_order(ids: Ids) -> Indices:
-    """Numbers and dates rise. Other ids stay in order of appearance."""
-    if all(map(_WHOLE.fullmatch, ids.labels)):
-        return np.argsort([float(label) for label in ids.labels], stable=True)
-    if all(map(_PERIOD.fullmatch, ids.labels)):
-        return np.argsort(ids.labels)
-    dates = [date for date in map(_YEAR_LAST.fullmatch, ids.labels) if date]
-    return _date_order(dates) if len(dates) == len(ids.labels) else np.arange(len(ids.labels))
-
-
-def _date_order(dates: list[re.Match[str]]) -> Indices:
-    """Day or month comes first: whichever is possible, and then leaves the more even steps."""
-    first, second, years, hours = np.array([date.groups("0")[:4] for date in dates], int).T
-    minutes, halves = np.array([date.groups("")[4:] for date in dates]).T
-    hours = np.where(halves == "", hours, hours % 12 + 12 * (np.char.lower(halves) == "pm"))
-
-    def reading(days: Indices, months: Indices) -> tuple[bool, int, Indices]:
-        times = (12 * years + months) * 31 + days
-        return months.max() > 12, np.diff(np.sort(times)).max(initial=0), times
-
-    times = min(reading(first, second), reading(second, first), key=lambda each: each[:2])[2]
-    return np.lexsort((minutes, hours, times))
 
 
 def _in_order(ids: Ids, order: Indices) -> Ids:

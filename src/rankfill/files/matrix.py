@@ -8,8 +8,9 @@ from rankfill.core.errors import RankfillError
 from rankfill.files.columns import ID_NAME
 from rankfill.files.fields import Fields, Positions, find_fields, is_time, names_an_id
 from rankfill.files.grid import mostly_numbers
-from rankfill.files.long_table import is_period, long_table
+from rankfill.files.long_table import long_table
 from rankfill.files.options import TableOptions
+from rankfill.files.periods import is_period
 from rankfill.files.records import Records, find_records
 from rankfill.files.sheet import coded
 from rankfill.files.source import read_sheet

@@ -70,7 +70,9 @@ def _read(archive: zipfile.ZipFile, name: str) -> Any:
     def read_array(number: int) -> np.ndarray:
         info = unread.pop(f"{number}.npy")
         with archive.open(info) as member:
-            return read_npy(member, info.file_size)
+            array = read_npy(member, info.file_size)
+            member.read()  # The checksum is compared at the end.
+            return array
 
     model = Decoder(read_array).decode(manifest["model"])
     if tag_of(type(model)) is None:

@@ -30,12 +30,12 @@ def write_npy(file: IO[bytes], array: NDArray[Any] | Pieces) -> None:
 
 
 def read_npy(file: IO[bytes], n_bytes: int) -> NDArray[Any]:
-    """The array that fills a file of `n_bytes`. No memory is taken on its header's word alone."""
+    """The array in a file of `n_bytes`. No memory is taken on its header's word alone."""
     short = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(file)
     if dtype.hasobject:
         raise ValueError("it holds Python objects")
-    if not dtype.itemsize or math.prod(shape) * dtype.itemsize != n_bytes - file.tell():
+    if not dtype.itemsize or math.prod(shape) * dtype.itemsize > n_bytes - file.tell():
         raise ValueError(f"{n_bytes:,} bytes do not make an array of {dtype} with shape {shape}")
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)

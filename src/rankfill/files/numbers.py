@@ -19,12 +19,11 @@ class Numbers:
         self.cells = np.ix_(rows, cols)
 
     def values(
-        self, missing: Sequence[str], can_keep: bool = False, percents: Indices | None = None
+        self, missing: Sequence[str], can_keep: bool = False, units: dict[int, str] | None = None
     ) -> Floats:
         """NaN in the gaps. Any cell that is neither a gap nor a number is refused.
 
-        For a file read in blocks, `percents` is kept up to date: for each column, whether its
-        numbers have a percent sign, or -1 while it has had none.
+        For a file read in blocks, `units` is kept up to date with the unit of each column.
         """
         values = self.grid.values[self.cells]
         sentinel = np.isin(values, sentinels(missing, self.grid.decimal))
@@ -32,16 +31,19 @@ class Numbers:
         values[sentinel] = np.nan
 
         # 5% beside 0.05 may be the same amount or a hundred times it.
-        observed = ~np.isnan(values)
-        percent = self.grid.spellings.of("percent", np.bool_)[self.cells]
-        percents = np.full(len(self.cols), -1) if percents is None else percents
-        new = np.flatnonzero((percents < 0) & observed.any(axis=0))
-        percents[new] = percent[observed.argmax(axis=0)[new], new]
-        mixed = observed & (percent != percents)
-        if mixed.any():
-            record, at = np.argwhere(mixed)[0]
-            problem = "is in a column where only some numbers have a percent sign"
-            raise self.refusal(record, at, problem)
+        observed, index = ~np.isnan(values), self.grid.spellings.index[self.cells]
+        spelled = np.array([spelling.unit for spelling in self.grid.spellings.distinct])
+        if units is not None or any(spelled):
+            units = {} if units is None else units
+            for at in np.flatnonzero(observed.any(axis=0)).tolist():
+                own = index[:, at]
+                unit = units.setdefault(at, str(spelled[own[observed[:, at].argmax()]]))
+                if (mixed := observed[:, at] & (spelled != unit)[own]).any():
+                    record = int(mixed.argmax())
+                    odd = unit or spelled[own[record]]
+                    mark = "a percent sign" if odd == "%" else f"the unit {odd}"
+                    problem = f"is in a column where only some numbers have {mark}"
+                    raise self.refusal(record, at, problem)
         return values
 
     def notations(self, values: Floats) -> list[Notation]:

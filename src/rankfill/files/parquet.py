@@ -1,6 +1,5 @@
-"""A Parquet file as a sheet, or a batch of rows at a time."""
+"""A Parquet file as a sheet."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
@@ -11,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from rankfill.core.errors import RankfillError
+from rankfill.files.parquet_batches import read_batches, read_outline
 from rankfill.files.sheet import TEXT, Edits, Sheet, Texts, check_size, refusing_damage
 from rankfill.files.typed import by_column, check_floats_hold
 
@@ -61,34 +62,13 @@ class ParquetSheet(Sheet):
 
 def read_parquet(name: str, data: bytes, max_cells: int) -> Sheet:
     with refusing_damage(name, "Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_size(name, file.metadata.num_rows * file.metadata.num_columns, max_cells)
-        return parquet_sheet(name, file.read())
+        check_size(name, read_outline(name, data).n_cells, max_cells)
+        tables = list(read_batches(name, data, max_cells, bytes_per_row=0))
+        if not tables:
+            raise RankfillError(f"{name} is empty")
+        return parquet_sheet(name, pa.concat_tables(tables))
 
 
 def parquet_sheet(name: str, table: Any, n_before: int = 0) -> Sheet:
     with refusing_damage(name, "Parquet"):
         return ParquetSheet(name=name, unit="row", table=table, **by_column(name, table, n_before))
-
-
-def read_outline(name: str, source: str | bytes) -> tuple[list[str], int]:
-    """A file's column names and its count of rows. `source` is its path or its content."""
-    with refusing_damage(name, "Parquet"), _opened(source) as file:
-        return file.schema_arrow.names, file.metadata.num_rows
-
-
-def read_batches(
-    name: str, source: str | bytes, n_rows: int, names: Sequence[str] | None = None
-) -> Iterator[Any]:
-    """Arrow tables of at most `n_rows`, with the named columns or all."""
-    with refusing_damage(name, "Parquet"), _opened(source) as file:
-        # Arrow keeps what it has read of one request, so each row group gets its own.
-        for group in range(file.num_row_groups):
-            for batch in file.iter_batches(n_rows, [group], names, use_threads=False):
-                yield pa.Table.from_batches([batch])
-
-
-def _opened(source: str | bytes) -> Any:
-    # Arrow would take a path such as s3://bucket/key for an address.
-    file = pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(source)
-    return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)

@@ -35,7 +35,7 @@ class BlockReader:
         self.options = options
         self.head = find_records(first, options, fields.is_name, n_ids=2)
         self.positions = find_fields(self.head, fields, with_values)
-        self._percents = np.full(len(self.positions.numeric), -1)
+        self._units: dict[int, str] = {}
 
     def records(self, sheet: Sheet) -> Records:
         return self.head if sheet is self.head.sheet else later_records(self.head, sheet, n_ids=2)
@@ -47,7 +47,7 @@ class BlockReader:
         numbers = np.empty((len(records.rows), len(at.numeric)))
         if numbers.size:
             cells = numbers_of(records, at.numeric, self.options)
-            numbers = weighted_values(cells, self.options, self._percents)
+            numbers = weighted_values(cells, self.options, self._units)
             if cells.grid.decimals.max() > 0:
                 self.options = replace(self.options, decimal=cells.grid.decimal)
         lines = sheet.lines[records.rows]

@@ -1,13 +1,10 @@
-"""Ratings in a Parquet file, or in a folder of them as Dask and Spark write it."""
+"""Ratings in a Parquet file or folder, whose numbers are never turned into text."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from rankfill.core.arrays import Floats
@@ -15,7 +12,9 @@ from rankfill.core.errors import RankfillError
 from rankfill.files.fields import Fields
 from rankfill.files.numbers import sentinels
 from rankfill.files.options import TableOptions
-from rankfill.files.parquet import parquet_sheet, read_batches, read_outline
+from rankfill.files.parquet import parquet_sheet
+from rankfill.files.parquet_batches import read_batches
+from rankfill.files.parquet_folder import Part, find_parts
 from rankfill.files.rating_blocks import Block, BlockReader
 from rankfill.files.records import SAMPLE_RECORDS
 from rankfill.files.sheet import MAX_ROWS, TEXT, check_size, is_blank, refusing_damage
@@ -24,18 +23,6 @@ from rankfill.files.triplets import lacks_weight
 from rankfill.files.typed import as_texts
 
 _BATCH_ROWS = 500_000
-_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
-
-
-class Part(NamedTuple):
-    name: str
-    """The file's path, unless it came through a pipe."""
-    source: str | bytes
-    """The file's absolute path, or its content."""
-    columns: list[str]
-    n_rows: int
-    keys: dict[str, str]
-    """The columns that folders named like ``year=2024`` stand for."""
 
 
 class ParquetRatings:
@@ -54,7 +41,7 @@ class ParquetRatings:
     ) -> None:
         refuse_sheet_option(path, options)
         self.name = path
-        self.parts = [part for part in _find_parts(path, content) if part.n_rows > 0]
+        self.parts = [part for part in find_parts(path, content) if part.n_rows > 0]
         if not self.parts:
             raise RankfillError(f"{path} is empty")
         first = self.parts[0]
@@ -84,7 +71,14 @@ class ParquetRatings:
     def blocks(self, parts: Sequence[Part] | None = None) -> Iterator[Block]:
         """The records of `parts`, or of all, in order. Only the `columns` are read."""
         parts = self.parts if parts is None else parts
-        check_size(self.name, sum(part.n_rows for part in parts), MAX_ROWS, "rows")
+        n_rows = sum(part.n_rows for part in parts)
+        check_size(self.name, n_rows, MAX_ROWS, "rows")
+        needed, free = 8 * n_rows * (len(self._needed) - 1), psutil.virtual_memory().available
+        if needed > free:
+            raise RankfillError(
+                f"{self.name} has {n_rows:,} rows, which take {needed / 2**30:.1f} GiB, and "
+                f"{free / 2**30:.1f} GiB are free; use a larger machine, or --scheduler"
+            )
         for part in parts:
             n_before = 0
             for table in self._tables(part, _BATCH_ROWS, self.columns):
@@ -99,7 +93,8 @@ class ParquetRatings:
     def _head(self) -> Any:
         """The first rows as text, so that it does not matter where the files divide them."""
         tables, n_rows = [], 0
-        for table in (t for p in self.parts for t in self._tables(p, SAMPLE_RECORDS, self._names)):
+        flat = [name for name in self._names if name not in self.parts[0].nested] or self._names
+        for table in (t for p in self.parts for t in self._tables(p, 2 * SAMPLE_RECORDS, flat)):
             with refusing_damage(self.name, "Parquet"):
                 texts = [as_texts(column.chunk(0)) for column in table.columns]
             tables.append(pa.table(texts, self._names))
@@ -154,43 +149,3 @@ def _gaps_as_nan(cells: Any, missing: Sequence[str]) -> Floats:
             stored = np.array(marks, values.dtype if values.dtype.kind == "f" else float)
         return np.where(np.isin(values, stored), np.nan, values.astype(float))
     return values
-
-
-def _find_parts(path: str, content: bytes | None) -> Iterator[Part]:
-    if content is not None or not os.path.isdir(path):
-        source = content or os.path.abspath(path)
-        yield Part(path, source, *read_outline(path, source), {})
-        return
-    files = sorted(_files_in(path), key=_natural_order)
-    if not files:
-        raise RankfillError(f"{path} is a folder with no Parquet files")
-    for file in files:
-        source = os.path.abspath(file)
-        columns, n_rows = read_outline(file, source)
-        folders = (name.partition("=") for name in Path(file).relative_to(path).parts[:-1])
-        keys = {
-            unquote(key): "" if value == _NULL_KEY else unquote(value)
-            for key, equals, value in folders
-            if equals and unquote(key) not in columns
-        }
-        yield Part(file, source, columns, n_rows, keys)
-
-
-def _files_in(folder: str) -> Iterator[str]:
-    """All but the likes of ``_SUCCESS`` and ``.part-0.crc``."""
-    try:
-        for entry in list(os.scandir(folder)):
-            if entry.name.startswith(("_", ".")) or entry.name.endswith(".crc"):
-                continue
-            if entry.is_dir():
-                yield from _files_in(entry.path)
-            else:
-                yield entry.path
-    except OSError as error:
-        raise RankfillError(f"cannot read {error.filename}: {error.strerror}") from None
-
-
-def _natural_order(path: str) -> tuple[list[str | int], str]:
-    """part.2 comes before part.10."""
-    pieces = re.split(r"([0-9]+)", path)
-    return [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)], path

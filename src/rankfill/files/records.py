@@ -4,7 +4,6 @@ A table's rows are told apart by their numbers. Here any text can be an id, and 
 numbers at all.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -15,12 +14,11 @@ from numpy.typing import NDArray
 
 from rankfill.core.arrays import Flags, Indices
 from rankfill.core.errors import RankfillError
-from rankfill.files.columns import header_names, refuse_long_rows
 from rankfill.files.grid import spell
+from rankfill.files.header import find_header, header_names, holds_units, refuse_long_rows
 from rankfill.files.layout import NOTE, TOTAL
 from rankfill.files.options import TableOptions
-from rankfill.files.sheet import TEXT, Sheet, flags, is_blank
-from rankfill.files.spelling import Kind, spelling_of
+from rankfill.files.sheet import TEXT, Sheet, Texts, flags, is_blank
 
 _HEAD_ROWS = 200
 SAMPLE_RECORDS = 1000
@@ -66,13 +64,13 @@ def find_records(
         header = 0 if sheet.header else None
         is_record[0] &= not sheet.header
     else:
-        is_record[_notes(sheet, n_cells, usual, n_ids, is_first=True)] = False
+        is_record[_notes(sheet, filled, n_cells, usual, n_ids, is_first=True)] = False
         head = np.flatnonzero(is_record)[:_HEAD_ROWS]
-        header = _find_header(sheet, head, options, is_name) if len(head) else None
+        header = find_header(sheet, head, options, is_name) if len(head) else None
         if header is not None:
             is_record[: header + 1] = False
             is_record[
-                [row for row in head[head > header][:1] if _holds_units(sheet, row, header)]
+                [row for row in head[head > header][:1] if holds_units(sheet, row, header)]
             ] = False
             _drop_repeats(sheet, sheet.cells(header), is_record)
     rows = np.flatnonzero(is_record)
@@ -99,7 +97,7 @@ def later_records(first: Records, sheet: Sheet, n_ids: int) -> Records:
     if sheet.header is not None:
         is_record[0] &= not sheet.header
         return replace(first, sheet=sheet, rows=np.flatnonzero(is_record), other_lines=[])
-    is_record[_notes(sheet, n_cells, first.usual_cells, n_ids, is_first=False)] = False
+    is_record[_notes(sheet, filled, n_cells, first.usual_cells, n_ids, is_first=False)] = False
     if first.header is not None:
         cells = first.sheet.cells(first.header)
         _drop_repeats(sheet, cells, is_record)
@@ -131,81 +129,24 @@ def _drop_repeats(sheet: Sheet, header: list[str], is_record: Flags) -> None:
         is_record[sheet.rows_like(header, np.flatnonzero(is_record))] = False
 
 
-def _notes(sheet: Sheet, n_cells: Indices, usual: float, n_ids: int, is_first: bool) -> list[int]:
+def _notes(
+    sheet: Sheet, filled: Flags, n_cells: Indices, usual: float, n_ids: int, is_first: bool
+) -> Indices:
     """Comments anywhere, lone cells above and below the records, and a closing total."""
     body = np.flatnonzero(n_cells >= min(2, usual))
-    top = body[0] if is_first else -1
+    top = body.min(initial=len(n_cells)) if is_first else -1
     bottom = body.max(initial=-1) if sheet.is_last else len(n_cells)
-    notes = []
-    if sheet.separator == " ":
-        # Here a comment has as many cells as it has words.
-        firsts = sheet.column(0, np.arange(len(n_cells)))
-        notes = np.flatnonzero(flags(pc.is_in(firsts, pa.array(["#", "%"], TEXT)))).tolist()
-    for row in np.flatnonzero((n_cells > 0) & (n_cells < usual)).tolist():
-        first = next(filter(None, sheet.cells(row)))
-        outside = not top <= row <= bottom and (n_ids > 1 or sheet.widths[row] == 1)
-        if outside or NOTE.match(first) or (row == bottom and TOTAL.fullmatch(first)):
-            notes.append(row)
-    return notes
+    short = np.flatnonzero((n_cells > 0) & (n_cells < usual))
+    firsts = sheet.texts.take(sheet.starts[short] + filled[short].argmax(axis=1) * sheet.stride)
+    outside = ((short < top) | (short > bottom)) & ((n_ids > 1) | (sheet.widths[short] == 1))
+    total = (short == bottom) & _start_with(firsts, f"({TOTAL.pattern})$")
+    notes = short[outside | total | _start_with(firsts, NOTE.pattern)]
+    if sheet.separator != " ":
+        return notes
+    # Here a comment has as many cells as it has words.
+    marked = pc.is_in(sheet.texts.take(sheet.starts), pa.array(["#", "%"], TEXT))
+    return np.r_[notes, np.flatnonzero(flags(marked))]
 
 
-def _find_header(
-    sheet: Sheet, head: Indices, options: TableOptions, is_name: Callable[[str], bool]
-) -> int | None:
-    if options.header is False:
-        return None
-    kinds = spell(sheet, head, np.arange(sheet.widths[head].max()), options.missing).of(
-        "kind", np.int8
-    )
-    n_cells = (kinds != Kind.BLANK).sum(axis=1)
-    # Captions such as "Year:,2024" may stand above the header. R leaves one name out.
-    usual = np.median(n_cells)
-    first_full = int(np.argmax(n_cells >= usual))
-    for at in range(first_full, max(first_full - 2, -1), -1):
-        if n_cells[at] >= usual - 1 and _is_header(sheet, head[at:], kinds[at:], is_name):
-            return int(head[at])
-    return int(head[first_full]) if options.header else None
-
-
-def _is_header(
-    sheet: Sheet, rows: Indices, kinds: NDArray[np.int8], is_name: Callable[[str], bool]
-) -> bool:
-    cells = sheet.cells(rows[0])
-    names = [cell for cell in cells if cell]
-    # pandas numbers the columns of a frame that has no names.
-    if names == [str(k) for k in range(len(names))] and len(rows) > 1:
-        if not cells[0]:
-            return True
-        if len(names) > 2:
-            raise sheet.refusal(
-                rows[0],
-                0,
-                "starts a row that could be a header or data; "
-                "say which with --header or --no-header",
-            )
-    if (kinds[0] == Kind.NUMBER).any():
-        return False
-    below = np.array([sheet.cells(row) != cells for row in rows])
-    n_numbers = (kinds[below] == Kind.NUMBER).sum(axis=0)
-    above_numbers = (kinds[0] == Kind.WORD) & (n_numbers > (kinds[below] == Kind.WORD).sum(axis=0))
-    n_known = sum(map(is_name, names))
-    if n_known > 1:
-        return True
-    # An id comes again further down, if only with other digits, and a name does not.
-    recurs = any(
-        _shape(cell) in map(_shape, sheet.column(col, rows[below]).to_pylist())
-        for col, cell in enumerate(cells)
-        if cell
-    )
-    return bool(n_known or above_numbers.any()) and not recurs
-
-
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "9", cell)
-
-
-def _holds_units(sheet: Sheet, row: int, header: int) -> bool:
-    """A row below the header, with no number and nothing under the first name."""
-    first = next(col for col, name in enumerate(sheet.cells(header)) if name)
-    numbers = (spelling_of(cell).kind == Kind.NUMBER for cell in sheet.cells(row))
-    return sheet.widths[row] > 2 and sheet.cell(row, first) in ("", "-") and not any(numbers)
+def _start_with(texts: Texts, pattern: str) -> Flags:
+    return flags(pc.match_substring_regex(texts, f"^({pattern})", ignore_case=True))

@@ -51,7 +51,10 @@ def _try(sample: list[str], separator: str) -> _Trial:
         for cells in csv.reader(sample, delimiter=separator, skipinitialspace=True):
             if len(cells) > 1:
                 widths[len(cells)] += 1
-                in_numbers += sum(
-                    len(cell.strip()) for cell in cells if spelling_of(cell).kind == Kind.NUMBER
-                )
+                in_numbers += sum(len(cell.strip()) for cell in cells if _is_number(cell))
     return _Trial(in_numbers, max(widths.values(), default=0), widths.total())
+
+
+def _is_number(cell: str) -> bool:
+    spelling = spelling_of(cell)
+    return spelling.kind == Kind.NUMBER or spelling.quantity is not None

@@ -15,6 +15,7 @@ from rankfill.core.errors import RankfillError
 Texts = Any
 """An Arrow array of `TEXT`. A Python string for each cell would take ten times the memory."""
 TEXT = pa.large_string()
+MAX_COLUMNS = 1_000_000
 MAX_ROWS = 500_000_000
 """In a file that is read a block at a time."""
 
@@ -119,6 +120,18 @@ def coded(texts: Texts) -> tuple[list[str], Indices]:
     """The distinct texts in order of appearance, and each cell's position among them."""
     encoded = pc.dictionary_encode(texts)
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def check_shape(name: str, n_rows: int, n_cols: int, max_cells: int) -> None:
+    check_size(name, n_rows * n_cols, max_cells)
+    check_size(name, n_cols, MAX_COLUMNS, "columns")
+
+
+def position_among(names: list[str], wanted: str) -> int | None:
+    """What the user means by a name, or by a number from 1."""
+    numbers = map(str, range(1, len(names) + 1))
+    places = (k for texts in (names, numbers) for k, text in enumerate(texts) if text == wanted)
+    return next(places, None)
 
 
 def check_size(name: str, size: int, limit: int, unit: str = "cells") -> None:

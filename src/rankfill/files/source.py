@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
 from rankfill.core.errors import RankfillError
+from rankfill.files.array_sheet import read_array
 from rankfill.files.delimited import split_blocks, split_rows
 from rankfill.files.options import TableOptions
 from rankfill.files.sheet import Sheet, check_size
-from rankfill.files.typed import read_matrix_market, read_npy
 
 MAX_BYTES = 1_000_000_000
 """In a file that is read whole."""
@@ -54,8 +54,10 @@ class Source:
 
             return read_parquet(name, data, max_cells)
         if self.format == ".npy":
-            return read_npy(name, data, max_cells)
+            return read_array(name, data, max_cells)
         if self.format == "MatrixMarket":
+            from rankfill.files.matrix_market import read_matrix_market
+
             return read_matrix_market(name, data, max_cells)
         return split_rows(name, data, options, max_cells)
 

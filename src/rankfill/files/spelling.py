@@ -25,11 +25,14 @@ class Spelling(NamedTuple):
     """A whole number such as 007."""
     prefix: str = ""
     suffix: str = ""
-    """A currency or percent sign, with the space beside it."""
+    """A currency sign, percent sign or unit, with the space beside it."""
+    quantity: "Spelling | None" = None
+    """For a word such as 5 kg, its spelling as a number. Its column decides which it is."""
 
     @property
-    def percent(self) -> bool:
-        return "%" in self.prefix + self.suffix
+    def unit(self) -> str:
+        """What all the numbers of a column must share. A currency sign may be left off."""
+        return "%" if "%" in self.prefix + self.suffix else self.suffix.strip(_SIGNS + _SPACES)
 
 
 _MISSING_WORDS = frozenset(
@@ -44,6 +47,15 @@ _INFINITE_WORDS = frozenset({"inf", "infinity", "∞"})
 _SIGNS = "$€£¥₹%"
 _SPACES = " \u00a0\u202f\u2009"
 _GROUPERS = _SPACES + "'’"
+# A list, since "1 Jan" and "12 Main" are labels.
+_UNIT = (
+    r"[kmnuµμdc]?[gmlLs]|[kmµμ]?mol|[km]?m[²³]|cm[²³]|[kMGT]?(?:Wh?|Hz|B|J)|[hkM]?Pa|[km]?V|mA"
+    r"|°[CF]?|[CFK]|t|lbs?|oz|ft|in|yd|mi|ha|gal|sec|min|h|hrs?|days|years|yrs|m?bar|psi|mmHg"
+    r"|k?cal|mph|[br]pm|pp[mb]|dB|EUR|USD|GBP|CHF|kr"
+)
+# With no space before them these end labels, as in seat 12B, a budget of 5K, or the 1990s.
+_LETTERS = frozenset("BCFJKLVWst")
+_QUANTITY = re.compile(rf"(?P<number>.*\d)(?P<unit>[{_SPACES}]?(?:{_UNIT})(?:/(?:{_UNIT}))?)")
 
 
 def _number_pattern(mark: str, other_mark: str) -> re.Pattern[str]:
@@ -72,6 +84,8 @@ _TO_PLAIN = {
 
 def value_of(number: str, mark: str) -> float:
     """The value of a cell that `spelling_of` finds to be a number with this decimal mark."""
+    if quantity := _QUANTITY.fullmatch(number):
+        number = quantity["number"]
     plain = number.translate(_TO_PLAIN[mark])
     return -float(plain[:-1]) if plain.endswith("-") else float(plain)
 
@@ -92,6 +106,10 @@ def spelling_of(cell: str) -> Spelling:
             prefix=number["prefix"] or "",
             suffix=number["suffix"] or "",
         )
+    if (quantity := _QUANTITY.fullmatch(cell)) and quantity["unit"] not in _LETTERS:
+        bare = spelling_of(quantity["number"])
+        if bare.kind == Kind.NUMBER and not bare.prefix and not bare.zero_padded:
+            return Spelling(Kind.WORD, quantity=bare._replace(suffix=quantity["unit"]))
     word = cell.casefold()
     if word in _MISSING_WORDS:
         return Spelling(Kind.MISSING)

@@ -1,10 +1,17 @@
-"""A file's bytes as UTF-8, and the encoding that turns them back."""
+"""A file's bytes as lines of UTF-8, and the encoding that turns them back."""
 
 import codecs
 
 import chardet
+import numpy as np
+import pyarrow as pa
 
+from rankfill.core.arrays import Indices
 from rankfill.core.errors import RankfillError
+from rankfill.files.sheet import TEXT, Texts, check_size
+
+MAX_LINES = 50_000_000
+"""In one sheet."""
 
 # What spreadsheets write. With the byte order named, a byte-order mark survives as U+FEFF.
 _ENCODINGS = [
@@ -47,3 +54,17 @@ class Transcoder:
             f"{self.name} is not text, xlsx, Parquet or .npy. Unpack it, or save it as one of "
             "these; if it is text, name its encoding with --encoding, or remove its NUL characters"
         )
+
+
+def lines_of(name: str, content: bytes) -> tuple[Texts, Indices]:
+    """The lines, each with its line end, and their bounds in `content`, which they share."""
+    characters = np.frombuffer(content, np.uint8)
+    ends = characters == ord("\n")
+    if b"\r" in content:
+        ends[:-1] |= (characters[:-1] == ord("\r")) & ~ends[1:]
+    ends[-1:] = True
+    check_size(name, int(np.count_nonzero(ends)), MAX_LINES, "lines")
+    first = len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0
+    starts = np.r_[first, np.flatnonzero(ends) + 1].astype(np.int64)
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(content)]
+    return pa.Array.from_buffers(TEXT, len(starts) - 1, buffers), starts

@@ -63,10 +63,10 @@ def triplets_of(records: Records, at: Positions, options: TableOptions) -> Tripl
 
 
 def weighted_values(
-    cells: Numbers, options: TableOptions, percents: Indices | None = None
+    cells: Numbers, options: TableOptions, units: dict[int, str] | None = None
 ) -> Floats:
     """The numbers of a column of values, and of a column of weights if one follows."""
-    numbers = cells.values(options.missing, percents=percents)
+    numbers = cells.values(options.missing, units=units)
     if (bad := lacks_weight(numbers)).any():
         raise cells.refusal(int(bad.argmax()), 1, "is not a weight of 0 or more")
     return numbers

@@ -13,10 +13,20 @@ import pyarrow as pa
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.options import TableOptions
-from rankfill.files.sheet import TEXT, Edits, Sheet, check_size, refusing_damage
+from rankfill.files.sheet import (
+    TEXT,
+    Edits,
+    Sheet,
+    check_shape,
+    check_size,
+    position_among,
+    refusing_damage,
+)
 from rankfill.files.worksheet_xml import edit_workbook, first_uncalculated
+from rankfill.files.writing import MAX_WORKSHEET_ROWS
 
 MAX_UNPACKED_BYTES = 250_000_000
+MAX_CELLS = 25_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +38,8 @@ class WorkbookSheet(Sheet):
     """The worksheet's path inside the archive."""
 
     def rewritten(self, edits: Edits) -> bytes:
-        return edit_workbook(self, self.data, self.part, edits)
+        with refusing_damage(self.name, "an xlsx workbook"):
+            return edit_workbook(self, self.data, self.part, edits)
 
 
 def read_workbook(name: str, data: bytes, options: TableOptions, max_cells: int) -> Sheet:
@@ -37,10 +48,8 @@ def read_workbook(name: str, data: bytes, options: TableOptions, max_cells: int)
         # openpyxl warns of what it could not save again, and it saves nothing here.
         warnings.simplefilter("ignore")
         archive = ZipFile(BytesIO(data))
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise RankfillError(
-                f"{name} is past the limit of {MAX_UNPACKED_BYTES:,} bytes unpacked"
-            )
+        n_bytes = sum(part.file_size for part in archive.infolist())
+        check_size(name, n_bytes, MAX_UNPACKED_BYTES, "bytes unpacked")
         book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True)
         for each in book.worksheets:
             # Some programs state a wrong size, and rows beyond it would be lost.
@@ -52,23 +61,11 @@ def read_workbook(name: str, data: bytes, options: TableOptions, max_cells: int)
                 f"{name}, cell {cell}: the formula has no saved value; "
                 "open the workbook in a spreadsheet and save it"
             )
-        texts: list[str] = []
-        widths, lines, widest, has_numbers = [], [], 0, False
-        rows = worksheet.iter_rows(min_row=options.skip + 1, values_only=True)
-        for line, row in enumerate(rows, options.skip + 1):
-            cells = [_as_text(value) for value in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                texts += cells
-                widths.append(len(cells))
-                lines.append(line)
-                has_numbers = has_numbers or any(isinstance(value, float) for value in row)
-                widest = max(widest, len(cells))
-                check_size(name, len(lines) * widest, max_cells)
+        texts, widths, lines, has_numbers = _read_rows(name, worksheet, options.skip, max_cells)
     if not lines:
         raise RankfillError(f"{name} is empty")
     # A worksheet has no short rows: the cells that it leaves out are empty.
+    widest = max(widths)
     written = np.arange(widest) < np.array(widths)[:, None]
     positions = pa.array(written.ravel().cumsum() - 1, mask=~written.ravel())
     return WorkbookSheet(
@@ -85,14 +82,40 @@ def read_workbook(name: str, data: bytes, options: TableOptions, max_cells: int)
     )
 
 
+def _read_rows(
+    name: str, worksheet: Any, skip: int, max_cells: int
+) -> tuple[list[str], list[int], list[int], bool]:
+    """The cells; each row's width and number; and whether any cell is stored as a float."""
+    texts: list[str] = []
+    widths, lines, has_numbers = [], [], False
+    # A few bytes can address a far corner, or repeat a long text.
+    widest = n_visited = n_characters = 0
+    for line, row in enumerate(worksheet.iter_rows(values_only=True), 1):
+        check_size(name, line, MAX_WORKSHEET_ROWS, "rows")
+        check_size(name, n_visited := n_visited + len(row), 4 * MAX_CELLS, "cells, with empty ones")
+        if line <= skip or row.count(None) == len(row):
+            continue
+        cells = ["" if value is None else _as_text(value) for value in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            texts += cells
+            widths.append(len(cells))
+            lines.append(line)
+            has_numbers = has_numbers or any(isinstance(value, float) for value in row)
+            widest = max(widest, len(cells))
+            n_characters += sum(map(len, cells))
+            check_shape(name, len(lines), widest, min(max_cells, MAX_CELLS))
+            check_size(name, n_characters, MAX_UNPACKED_BYTES, "characters")
+    return texts, widths, lines, has_numbers
+
+
 def _choose(name: str, worksheets: list[Any], wanted: str | None) -> Any:
-    titles = [worksheet.title for worksheet in worksheets]
-    if wanted in titles:
-        return worksheets[titles.index(wanted)]
     if wanted is not None:
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(titles):
-            return worksheets[int(wanted) - 1]
-        raise RankfillError(f"{name} has no sheet {wanted!r}; it has {', '.join(titles)}")
+        titles = [worksheet.title for worksheet in worksheets]
+        if (position := position_among(titles, wanted)) is None:
+            raise RankfillError(f"{name} has no sheet {wanted!r}; it has {', '.join(titles)}")
+        return worksheets[position]
     visible = [worksheet for worksheet in worksheets if worksheet.sheet_state == "visible"]
     tables = [worksheet for worksheet in visible if _holds_a_table(worksheet)]
     if len(tables) > 1:
@@ -109,8 +132,6 @@ def _holds_a_table(worksheet: Any) -> bool:
 
 
 def _as_text(value: object) -> str:
-    if value is None:
-        return ""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
