@@ -26,7 +26,8 @@ def ending_on_interrupt() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         if deadline.ident is None:  # A second Ctrl-C would only disturb the cleaning up.
             deadline.start()
-            sys.unraisablehook = threading.excepthook = lambda _: None
+            sys.unraisablehook = lambda _: None
+            threading.excepthook = lambda _: None
             raise KeyboardInterrupt
 
     # A shell makes its background jobs ignore the signal, and they should go on doing so.
