@@ -88,7 +88,8 @@ def test_the_commands_on_ratings():
     assert (updated["new_ratings"], updated["users"], updated["items"]) == (2, 61, 31)
     predicted = summary("predict", "model", "-", "-o", "out.csv", stdin="new,x\nnobody,x\n")
     assert (predicted["predictions"], predicted["fallbacks"]) == (2, 1)
-    listed = summary("recommend", "model", "--user", "new", "--user", "nobody", "-o", "out.csv")
+    users = ["--user=new", "--user=nobody", "--user=new"]
+    listed = summary("recommend", "model", *users, "-o", "out.csv")
     assert (listed["users"], listed["unknown_users"]) == (2, ["nobody"])
 
 

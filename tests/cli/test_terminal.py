@@ -75,6 +75,18 @@ def test_a_pipe_closed_before_the_summary_ends_quietly(args):
     assert [line for line in result.stderr.splitlines() if b"Compiling" not in line] == []
 
 
+@posix
+@pytest.mark.parametrize(
+    ("closing", "status", "message"),
+    [(">&-", 2, "cannot write standard output"), ("<&-", 2, "is empty"), ("2>&-", 0, "")],
+)
+def test_a_stream_closed_from_the_start(closing, status, message):
+    command = ["sh", "-c", f'"$@" {closing}', "sh", *RANKFILL, "fill", "-", "--json"]
+    result = subprocess.run(command, input="a,b\n1,2\n3,4\n", capture_output=True, text=True)
+    assert result.returncode == status
+    assert message in result.stderr
+
+
 def interrupt(command):
     """Press Ctrl-C once the command has printed a line, and return its status and errors."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -39,6 +39,7 @@ class Command(click.Command):
 
         as_json = ctx.params.pop("as_json")
         json_to_stderr = as_json and self._writes_to_stdout(ctx)
+        _stand_in_for_closed_streams()
         started = time.perf_counter()
         # A program that reads JSON from standard error must find nothing else there.
         with announcing_compilation(quiet=json_to_stderr and not sys.stderr.isatty()):
@@ -64,6 +65,15 @@ class Command(click.Command):
         seconds = round(time.perf_counter() - started, 3)
         common = {"command": self.name, "version": version("rankfill"), "seconds": seconds}
         return json.dumps(_plain({**common, **summary.facts, "text": text}), allow_nan=False)
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Python has None for a stream that was closed before it started, as by a shell's `>&-`."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            # Data must not vanish unnoticed, so writing it fails as on the closed stream.
+            access = os.O_RDONLY if name == "stdout" else os.O_RDWR
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
 
 def _print_words(summary: Summary) -> None:

@@ -1,5 +1,7 @@
 """The `rankfill` command. Its commands import NumPy only when run, so that help is quick."""
 
+import os
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -23,9 +25,18 @@ class _Commands(click.Group):
             with ending_on_interrupt():
                 return super().invoke(ctx)
         except RankfillError as error:
+            _drop_unwritable_output()
             raise _Refusal(str(error)) from None
         except MemoryError:
             raise click.ClickException("out of memory") from None
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again on leaving, and then complain and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group("rankfill", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -47,6 +47,7 @@ def recommend(model_path: str, users: tuple[str, ...], n: int, output: str) -> S
 
     check_distinct([output], [model_path])
     model = load_recommender(model_path)
+    users = tuple(dict.fromkeys(users))
     unknown = [user for user in users if not model.knows_users([user])[0]]
     lists = model.recommend_many(list(users) or None, n)
     sated: list[str] = []
