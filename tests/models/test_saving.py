@@ -1,4 +1,5 @@
 import datetime
+import io
 import json
 import pickle
 import tracemalloc
@@ -14,7 +15,9 @@ import rankfill as rf
 from rankfill.core.arrays import Pieces
 from rankfill.core.factors import Factors
 from rankfill.files.models import FORMAT_VERSION
-from tests.models.samples import EXACT, NOISY, SAMPLES
+from tests.files.fuzzing import repacked, saved
+from tests.models.fuzzing import damaged
+from tests.models.samples import EXACT, LOG, NOISY, SAMPLES
 
 HERE = Path(__file__).parent
 
@@ -83,6 +86,7 @@ def test_damaged_and_foreign_files_are_refused(tmp_path):
     [
         ({"format": FORMAT_VERSION + 1}, "newer rankfill"),
         ({"format": 1, "model": {"tasks.complete.complete": {}}}, "no part of a model"),
+        ({"format": 1, "model": [1]}, "it holds a list"),
         ({"format": 1, "model": {"builtins.print": {}}}, "not a rankfill model"),
     ],
 )
@@ -121,3 +125,66 @@ def test_a_model_can_go_to_standard_output(tmp_path, capsysbinary):
     rf.save(Factors(np.eye(2), np.eye(3)), "-")
     (tmp_path / "model").write_bytes(capsysbinary.readouterr().out)
     assert_array_equal(rf.load(tmp_path / "model")[1], np.eye(3))
+
+
+@pytest.mark.parametrize("name", ["fit", "recommender", "exact_imputer", "locations"])
+def test_edited_files_load_or_are_refused(name, tmp_path):
+    n_refused = 0
+    for case in range(25):
+        (tmp_path / "model").write_bytes(damaged(name, np.random.default_rng(case))[0])
+        try:
+            rf.load(tmp_path / "model")
+        except rf.RankfillError:
+            n_refused += 1
+    assert n_refused
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "change"),
+    [
+        ("fit", lambda array: array.dtype == np.int32, lambda array: array + 1),
+        ("fit", lambda array: array.dtype == np.int32, lambda array: array - 1),
+        ("recommender", lambda array: array.dtype == np.int32, lambda array: array[:1]),
+        ("noisy_imputer", lambda array: array.shape[1:] == (8,), lambda array: array[:-1]),
+        ("ordered_imputer", lambda array: array.shape == (3, 3), lambda array: array[:-1]),
+    ],
+)
+def test_arrays_that_would_lead_a_kernel_astray_are_refused(name, chosen, change, tmp_path):
+    def edit(member, content):
+        wanted = member.endswith(".npy") and chosen(array := np.load(io.BytesIO(content)))
+        return saved(np.save, change(array)) if wanted else content
+
+    whole = (HERE / f"format_1/{name}.rankfill").read_bytes()
+    (tmp_path / "model").write_bytes(repacked(whole, edit))
+    with pytest.raises(rf.RankfillError):
+        rf.load(tmp_path / "model")
+
+
+def test_an_imputer_with_empty_and_constant_columns_passes_the_checks(tmp_path):
+    table = np.c_[LOG, np.ones(len(LOG)), np.full(len(LOG), np.nan)]
+    rf.save(imputer := rf.Imputer(ordered=True).fit(table), tmp_path / "model")
+    assert_array_equal(rf.load(tmp_path / "model").transform(table), imputer.transform(table))
+
+
+@pytest.mark.parametrize(
+    ("model", "array"),
+    [
+        ("[" * 100_000, b""),
+        ('{"tuple": {"range": [0, 1000000000000, 1]}}', b""),
+        (
+            '{"core.factors.Factors": {"left": {"array": 0}, "right": {"array": 0}}}',
+            saved(np.save, [1]),
+        ),
+        (
+            '{"core.factors.Factors": {"left": {"array": 0}, "right": 0}}',
+            saved(np.save, [1]).replace(b"1,), }" + b" " * 11, b"100000000000,), }"),
+        ),
+    ],
+    ids=["deep nesting", "long range", "one array twice", "declared shape"],
+)
+def test_a_small_file_cannot_grow(model, array, tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("rankfill.json", f'{{"format": 1, "model": {model}}}')
+        archive.writestr("0.npy", array)
+    with pytest.raises(rf.RankfillError, match="not a rankfill model"):
+        rf.load(tmp_path / "model")

@@ -8,6 +8,8 @@ import numpy as np
 from rankfill.core.errors import RankfillError
 from rankfill.tasks.frames import library_of
 
+_FREE_ROWS = 10_000_000
+
 
 def encode_frame(frame: Any) -> dict[str, Any]:
     import pyarrow as pa
@@ -27,8 +29,6 @@ def encode_frame(frame: Any) -> dict[str, Any]:
 
 
 def decode_frame(parts: dict[str, Any]) -> Any:
-    import pyarrow as pa
-
     library = "polars" if parts["library"] == "polars" else "pandas"
     try:
         module = import_module(library)
@@ -36,10 +36,10 @@ def decode_frame(parts: dict[str, Any]) -> Any:
         raise RankfillError(
             f"this fit is of a {library} table; install {library} to load it"
         ) from None
-    cells = pa.ipc.open_stream(parts["cells"]).read_all()
+    cells = _from_bytes(parts["cells"])
     if library == "polars":
         return module.from_arrow(cells)
-    names = pa.ipc.open_stream(parts["names"]).read_all().to_pandas().index
+    names = _from_bytes(parts["names"]).to_pandas().index
     return cells.to_pandas().set_axis(names, axis=1)
 
 
@@ -50,3 +50,14 @@ def _to_bytes(table: Any) -> np.ndarray:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def _from_bytes(data: np.ndarray) -> Any:
+    import pyarrow as pa
+
+    table = pa.ipc.open_stream(data).read_all()
+    # Arrow follows offsets without checking them, and a column of nulls takes no bytes.
+    table.validate(full=True)
+    if table.num_columns and table.num_rows > max(8 * data.nbytes, _FREE_ROWS):
+        raise ValueError("its table has more rows than it stores")
+    return table

@@ -16,6 +16,7 @@ import numpy as np
 
 from rankfill.core.arrays import Pieces
 from rankfill.core.errors import RankfillError
+from rankfill.files.models_checks import check_parts
 from rankfill.files.models_frames import decode_frame, encode_frame
 from rankfill.tasks.frames import library_of
 
@@ -91,7 +92,9 @@ class Decoder:
             built = getattr(import_module(f"rankfill.{module}"), name)
             if tag_of(built) != kind:
                 raise ValueError(f"{kind} is no part of a model")
-            return _rebuilt(built, {field: self.decode(part) for field, part in content.items()})
+            value = _rebuilt(built, {field: self.decode(part) for field, part in content.items()})
+            check_parts(kind, value)
+            return value
         builders: dict[str, Callable[[Any], Any]] = {
             "tuple": tuple,
             "dict": dict,
@@ -100,7 +103,11 @@ class Decoder:
             "frame": decode_frame,
             "generator": _generator,
         }
-        return builders[kind](self.decode(content))
+        parts = self.decode(content)
+        # A range takes a few bytes to state, and any amount of memory to spell out.
+        if not isinstance(parts, list | dict):
+            raise ValueError(f"a {kind} cannot be made from a {type(parts).__name__}")
+        return builders[kind](parts)
 
 
 def tag_of(kind: type) -> str | None:
@@ -136,6 +143,4 @@ def _rebuilt(kind: Any, state: dict[str, Any]) -> Any:
     else:
         value = kind.__new__(kind)
         vars(kind).get("__setstate__", _set_attributes)(value, state)
-    # Kernels do not check bounds, so what they will index by is checked here.
-    getattr(value, "check_whole", lambda: None)()
     return value
