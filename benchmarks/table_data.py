@@ -57,6 +57,14 @@ def large_table(rng, n_rows=100_000, n_cols=50, rank=8):
     return table * rng.lognormal(size=n_cols) + rng.normal(0, 10, n_cols)
 
 
+def lost_walks(rng, n_rows=300, n_cols=8):
+    """Random walks, and gaps: a third of the columns stop about halfway."""
+    hidden = scattered(rng, (n_rows, n_cols), 0.03)
+    for col in range(n_cols // 3):
+        hidden[int(n_rows * rng.uniform(0.4, 0.7)) :, col] = True
+    return rng.normal(size=hidden.shape).cumsum(axis=0), hidden
+
+
 def scattered(rng, shape, share=0.3):
     return rng.random(shape) < share
 

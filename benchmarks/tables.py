@@ -11,10 +11,20 @@ from threadpoolctl import threadpool_limits
 import rankfill as rf
 from benchmarks import table_data as data
 from benchmarks.common import data_folder, run_cases, timed
-from benchmarks.table_peers import PEERS, interpolation, iterative
+from benchmarks.table_peers import PEERS, interpolation, iterative, soft_impute
 
 # One wild cell can decide a single mask, so ordered tables are scored over several.
 ORDERED_MASKS = 5
+# Rows, columns, rank and the share hidden.
+SHAPES = [
+    (100, 20, 3, 0.2),
+    (1000, 20, 5, 0.2),
+    (10_000, 10, 3, 0.2),
+    (2000, 50, 5, 0.01),
+    (1000, 100, 5, 0.8),
+    (1000, 100, 40, 0.2),
+    (10, 20_000, 2, 0.2),
+]
 
 
 def fill(table, ordered=False):
@@ -90,16 +100,61 @@ def ordered(rng):
             yield f"{name}, {pattern}", "10% below both", f"{saved:.1%}: {measured}", saved >= 0.1
 
 
-def intervals(rng):
+def coverage(rng, pattern):
     for name, truth in data.public_tables().items():
         covered = []
-        while len(covered) < 5000:  # Enough for a standard error of half a point.
-            hidden = data.scattered(rng, truth.shape)
+        while len(covered) < 5000:  # For scattered gaps, a standard error of half a point.
+            hidden = data.PATTERNS[pattern](rng, truth.shape)
             table = np.where(hidden, np.nan, truth)
             low, high = rf.Imputer(threads=1).fit(table).interval(table, 0.9)
             covered.extend(((low <= truth) & (truth <= high))[data.scored(truth, hidden)])
         share = np.mean(covered)
-        yield f"{name}, 90% intervals", "87 to 93%", f"{share:.1%}", 0.87 <= share <= 0.93
+        title = f"{name}, {pattern}, 90% intervals"
+        yield title, "87 to 93%", f"{share:.1%}", 0.87 <= share <= 0.93
+
+
+def intervals(rng):
+    for pattern in ("30%", "blocks", "runs"):
+        yield from coverage(rng, pattern)
+
+
+def extrapolation(rng):
+    ratios, shares = [], []
+    for _ in range(20):
+        truth, hidden = data.lost_walks(rng)
+        table = np.where(hidden, np.nan, truth)
+        imputer = rf.Imputer(ordered=None, threads=1)
+        misses = (imputer.fit_transform(table) - truth) / np.nanstd(table, axis=0)
+        ratios.append(imputer.report_.estimated_error / np.sqrt(np.mean(misses[hidden] ** 2)))
+        low, high = imputer.interval(table, 0.9)
+        shares.append(((low <= truth) & (truth <= high))[hidden].mean())
+    ratio, share = np.median(ratios), np.mean(shares)
+    yield "lost walks, expected over true error", "0.8 to 1.25", f"{ratio:.2f}", 0.8 < ratio < 1.25
+    yield "their 90% intervals", "87 to 93%", f"{share:.1%}", 0.87 <= share <= 0.93
+
+
+def shapes(rng):
+    """Beside the more accurate of the quick peers. IterativeImputer is not quick on wide tables."""
+    warm_up(rng)
+    for n_rows, n_cols, rank, share in SHAPES:
+        truth = data.large_table(rng, n_rows, n_cols, rank)
+        hidden = data.scattered(rng, truth.shape, share)
+        hidden[0] &= ~hidden.all(axis=0)
+        methods = {"ours": fill, "SoftImpute": soft_impute}
+        if n_cols <= 50:
+            methods["IterativeImputer"] = iterative
+        results = {}
+        for method, function in methods.items():
+            filled, seconds = timed(function, np.where(hidden, np.nan, truth))
+            results[method] = data.error(filled, truth, hidden), seconds
+        (error, seconds), peer = results.pop("ours"), min(results, key=results.get)
+        their_error, theirs = results[peer]
+        yield (
+            f"{n_rows:,} x {n_cols:,}, rank {rank}, {share:.0%} hidden",
+            "faster, or 1% more accurate",
+            f"{error:.3f} in {seconds:.2f} s, {peer} {their_error:.3f} in {theirs:.2f} s",
+            error < 0.99 * their_error or (error < 1.01 * their_error and seconds < theirs),
+        )
 
 
 def large_alone(method, seed):
@@ -140,6 +195,5 @@ def small(rng):
 
 
 if __name__ == "__main__":
-    run_cases(
-        __doc__, [scattered, few_gaps, many_gaps, blocks, runs, ordered, intervals, large, small]
-    )
+    patterns = [scattered, few_gaps, many_gaps, blocks, runs]
+    run_cases(__doc__, [*patterns, ordered, intervals, large, small, shapes, extrapolation])

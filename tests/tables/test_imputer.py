@@ -106,6 +106,9 @@ def test_a_penalty_gives_the_fit_of_complete(table):
     [
         ({}, [[1, np.inf], [2, 3]], "row 0, column 1"),
         ({}, [[np.nan, np.nan]], "no numbers"),
+        ({}, np.array([[1, {}], [2, 3]], object), "real numbers"),
+        ({}, [[1, 2], [3]], "inhomogeneous"),
+        ({}, pd.DataFrame(np.eye(2), columns=["a", 1]), "string names"),
         ({}, csr_array(np.eye(3)), "sparse"),
         ({}, pd.DataFrame({"a": [1.0, 2], "town": ["x", "y"]}), "'town'"),
         ({}, pd.DataFrame({"day": pd.to_datetime(["2020-01-01", None])}), "'day'"),
@@ -180,3 +183,31 @@ def test_transform_during_an_update_sees_one_model_or_the_other(table):
     assert all(any(np.array_equal(filled, one) for one in either) for filled in seen)
     assert_array_equal(imputer.transform(table), either[1])
     assert not np.array_equal(*either)
+
+
+def test_new_columns_are_learned_once_declared(low_rank, hide, tmp_path):
+    truth = low_rank(160, 6, 2, 0.1)
+    frame = pd.DataFrame(hide(truth, 0.1), columns=list("abcdef"))
+    imputer = rf.Imputer(bounds=(-50, None)).fit(frame.iloc[:100, :5])
+    before = imputer.transform(frame.iloc[:, :5])
+    with pytest.raises(rf.RankfillError, match="add_columns"):
+        imputer.partial_fit(frame[100:])
+    for wrong in (1, ["a"], ["f", "f"], []):
+        with pytest.raises(rf.RankfillError, match="name"):
+            imputer.add_columns(wrong)
+    rf.save(imputer.add_columns(["f"]), tmp_path / "model")
+    imputer, early = rf.load(tmp_path / "model"), frame[:100].assign(f=np.nan)
+    assert_array_equal(imputer.transform(early)[:, :5], before[:100])
+    assert_array_equal(imputer.report_.undetermined_cols, [5])
+    assert (imputer.interval(early)[0][:, 5] == -50).all()
+    filled = imputer.partial_fit(frame[100:]).transform(early)
+    assert np.std(filled[:, 5] - truth[:100, 5]) < 0.3 * np.std(truth[:, 5])
+    assert list(imputer.get_feature_names_out()) == list("abcdef")
+
+
+def test_unnamed_columns_are_added_by_count(table):
+    imputer = rf.Imputer().fit(table[:60, :3])
+    for wrong in (0, None, ["d"]):
+        with pytest.raises(rf.RankfillError, match="number of new columns"):
+            imputer.add_columns(wrong)
+    assert imputer.add_columns(2).partial_fit(table[60:]).transform(table).shape == table.shape

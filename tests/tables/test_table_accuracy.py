@@ -90,3 +90,22 @@ def test_a_sample_of_a_tall_table_keeps_its_rare_columns(low_rank, hide, monkeyp
     table[30:, 0] = np.nan
     filled = rf.Imputer(rank=1).fit_transform(table)
     assert np.std(filled[:, 0] - truth[:, 0]) < 0.05
+
+
+@pytest.mark.parametrize("rank", [None, 25])
+def test_a_wide_table_with_few_cells_in_each_column_beats_its_means(low_rank, hide, rank):
+    truth = low_rank(30, 300, 2, 0.3)
+    table = hide(truth, 0.8)
+    table[0] = truth[0]
+    ours, means = rf.Imputer(rank).fit_transform(table), np.nanmean(table, axis=0) + 0 * truth
+    assert error(ours, truth, np.isnan(table)) < 0.9 * error(means, truth, np.isnan(table))
+
+
+@pytest.mark.parametrize("bent", [False, True])
+def test_a_large_table_gets_mixtures_only_if_they_help(low_rank, hide, bent):
+    truth = low_rank(1500, 8, 3, 0.3)
+    truth[:, 0] += bent * truth[:, 1] ** 2
+    report = rf.Imputer().fit(hide(truth, 0.2)).report_
+    assert any(step.stage == "mixtures" for step in report.history[-5:]) == bent
+    assert ("mixture" in report.message) == bent
+    assert bent or report.rank == 3

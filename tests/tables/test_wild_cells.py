@@ -83,3 +83,12 @@ def test_one_strange_row_does_not_shrink_the_expected_errors(low_rank, hide):
     table[5, 2:4] = 300, -200
     result = fill_table(table)
     assert (result.column_errors > errors(result.values, truth, table) / 3).all()
+
+
+@pytest.mark.parametrize("code", [99, -9999])
+def test_a_code_for_gaps_among_ratings_is_wild(low_rank, hide, code):
+    table = hide(np.clip(np.rint(3 + low_rank(80, 5, 1, 0.5)), 1, 5), 0.2)
+    table[[3, 9, 40], 0] = code
+    result = fill_table(table)
+    assert result.wild_cells.tolist() == [[3, 0], [9, 0], [40, 0]]
+    assert set(result.values[np.isnan(table)]) <= {1, 2, 3, 4, 5}

@@ -41,6 +41,14 @@ def numbers(table: Any) -> Floats:
     return table.to_numpy(np.float64, na_value=np.nan)
 
 
+def without_nulls(data: Any) -> Any:
+    """An array of objects with NaN for pandas' NA, which has no float. Other data is left alone."""
+    if "pandas" in sys.modules and isinstance(data, np.ndarray) and data.dtype == object:
+        gaps = sys.modules["pandas"].isna(np.asarray(data)) | np.ma.getmaskarray(data)
+        return np.where(gaps, np.nan, data)
+    return data
+
+
 def filled(table: Any, full: Floats) -> Any:
     """The table with its gaps taken from `full`. Columns without gaps keep their type."""
     if library_of(table) == "polars":
@@ -50,6 +58,8 @@ def filled(table: Any, full: Floats) -> Any:
             for old, new in zip(table, full.T, strict=True)
             if old.dtype.is_float() or old.has_nulls()
         )
+    if (table.dtypes == np.float64).all():  # One column at a time is slow in a wide table.
+        return table.where(table.notna(), full)
     table = table.copy()
     for place in np.flatnonzero(table.isna().any()):
         dtype = table.iloc[:, place].dtype

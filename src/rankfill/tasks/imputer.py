@@ -1,25 +1,29 @@
 """The table model as a scikit-learn transformer."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.calibration import check_level
 from rankfill.core.errors import RankfillError
-from rankfill.core.observations import as_floats
 from rankfill.core.report import Report
 from rankfill.tasks import frames
 from rankfill.tasks.checks import check_count, generator
-from rankfill.tasks.table import FilledTable, check_finite, described
+from rankfill.tasks.table import FilledTable, described
+from rankfill.tasks.tables.arguments import as_array, bounds_by_position, bounds_on_all, with_names
 from rankfill.tasks.tables.fitting import fit_table, update_table
 from rankfill.tasks.tables.model import TableModel
 from rankfill.tasks.tables.settings import Settings
 from rankfill.tasks.tables.work import open_work
+
+_NEW_COLUMNS = (
+    "\nTo learn new columns, declare them with add_columns() and then call partial_fit()."
+)
 
 
 class _State(NamedTuple):
@@ -105,6 +109,30 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             self._state = _State.of(model, described(model, model.fill(values, work), work))
         return self
 
+    def add_columns(self, columns: int | Sequence[str]) -> Self:
+        """Expect more columns at the right: their names if the others have names, or how many.
+
+        They are empty until `partial_fit` has seen values in them. It never adds any by itself,
+        since a change of width is more often a mistake, and would break a pipeline's later steps.
+        """
+        model, report, errors = self._learned()
+        n_old, noted = self.n_features_in_, {}
+        if hasattr(self, "feature_names_in_"):
+            noted["feature_names_in_"] = with_names(self.feature_names_in_, columns)
+            n_new = len(noted["feature_names_in_"]) - n_old
+        else:
+            check_count("the number of new columns", 0 if columns is None else columns, 1)
+            n_new = cast(int, columns)
+        new = Settings.checked(n_new, bounds=bounds_on_all(self.bounds))
+        loose = np.append(report.undetermined_cols, np.arange(n_old, n_old + n_new))
+        state = _State(
+            model.widened(new.lower, new.upper),
+            replace(report, undetermined_cols=loose),
+            np.append(errors, np.full(n_new, np.nan)),
+        )
+        self.__dict__.update(noted, n_features_in_=n_old + n_new, _state=state)
+        return self
+
     def transform(self, X: Any) -> Any:
         """X with its gaps filled. Unless rows are ordered, each is filled from itself alone."""
         model, values, dtype = self._fitted_and(X)
@@ -171,7 +199,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
             values.shape[1],
             rank=self.rank,
             penalty=self.penalty,
-            bounds=_by_position(self.bounds, names, values.shape[1]),
+            bounds=bounds_by_position(self.bounds, names, values.shape[1]),
             ordered=self.ordered,
             whole=self.whole,
             rng=self.rng,
@@ -195,38 +223,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: i
     def _read(self, X: Any, reset: bool) -> tuple[Floats, Any]:
         """X in float64, and the type in which to give it back."""
         check_count("threads", self.threads, 1)
+        array = as_array(X)
         try:
-            array = check_array(
-                _numbers(X), dtype=(np.float64, np.float32), ensure_all_finite=False
-            )
-            validate_data(
-                self, X if frames.library_of(X) else array, reset=reset, skip_check_array=True
-            )
-        except ValueError as error:
-            raise RankfillError(str(error)) from None
-        check_finite(array)
+            named = X if frames.library_of(X) else array
+            validate_data(self, named, reset=reset, skip_check_array=True)
+        except (TypeError, ValueError) as error:
+            wider = not reset and array.shape[1] > self.n_features_in_
+            raise RankfillError(f"{error}{_NEW_COLUMNS * wider}") from None
         return np.ascontiguousarray(array, np.float64), array.dtype
-
-
-def _numbers(X: Any) -> Any:
-    """Deal first with what scikit-learn would misread: masks, dates, and text in one column."""
-    if issparse(X):
-        raise RankfillError("sparse input is not supported; use complete(), or mark gaps with NaN")
-    if isinstance(X, np.ma.MaskedArray) or (isinstance(X, np.ndarray) and X.dtype.kind in "mM"):
-        return as_floats(X, "the table")
-    return frames.numbers(X) if frames.library_of(X) else X
-
-
-def _by_position(bounds: Any, names: Any, n_cols: int) -> Any:
-    if not isinstance(bounds, Mapping):
-        return bounds
-    places: dict[Any, int] = dict(zip([] if names is None else names, range(n_cols), strict=False))
-    places |= {col: col for col in range(n_cols)}
-    ends: list[Any] = [(None, None)] * n_cols
-    for column, pair in bounds.items():
-        if column not in places:
-            raise RankfillError(f"bounds names the column {column!r}, which the table lacks")
-        if np.shape(pair) != (2,):
-            raise RankfillError(f"bounds for {column!r} is {pair!r}; expected (low, high)")
-        ends[places[column]] = pair
-    return tuple(zip(*ends, strict=True))

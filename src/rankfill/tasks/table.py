@@ -61,6 +61,7 @@ def fill_table(
     check_size("time_limit", time_limit)
     if level is not None:
         check_level(level)
+    values = np.ascontiguousarray(values, np.float64)
     check_finite(values)
     settings = Settings.checked(values.shape[1], rank=rank, ordered=ordered, rng=rng)
     with open_work(settings.generator(0), threads, time_limit, progress) as work:

@@ -7,16 +7,30 @@ from rankfill.core.arrays import Floats, Indices
 # How firmly a group keeps to the weights of all groups, and those to equal weights, in cells.
 _GROUP_PRIOR, _POOLED_PRIOR = 50.0, 50.0
 _STEPS = 150
+_TAME_SHARE = 0.99
 
 
 def blend_weights(errors: Floats, groups: Indices, n_groups: int) -> Floats:
     """Weights (rival, group), never negative and of sum 1, from errors (rival, cell)."""
+    if len(errors) == 1:
+        return np.ones((1, n_groups))
     counts = np.bincount(groups, minlength=n_groups)
     parts = np.split(errors[:, np.argsort(groups, kind="stable")], np.cumsum(counts)[:-1], axis=1)
     grams = np.array([part @ part.T for part in parts])
     equal = np.full(len(errors), 1 / len(errors))
     pooled = _least_on_simplex(grams.sum(axis=0)[None], equal, _POOLED_PRIOR / (counts.sum() + 1))
     return _least_on_simplex(grams, pooled[0], _GROUP_PRIOR / (counts[:, None] + 1)).T
+
+
+def blended_loss(weights: Floats, errors: Floats) -> float:
+    """The sum of squares, from weights and errors of shape (rival, cell)."""
+    return float(((weights * errors).sum(axis=0) ** 2).sum())
+
+
+def tamed(errors: Floats) -> Floats:
+    """Shrink the few cells that most rivals miss by far, which would decide for all the others."""
+    typical = np.median(np.abs(errors), axis=0) + 1e-300
+    return errors * np.minimum(np.quantile(typical, _TAME_SHARE) / typical, 1.0)
 
 
 def _least_on_simplex(grams: Floats, prior: Floats, firmness: Floats) -> Floats:

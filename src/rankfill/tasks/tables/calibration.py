@@ -7,6 +7,7 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.tasks.tables.belief import Belief
+from rankfill.tasks.tables.columns import ENOUGH_CELLS
 from rankfill.tasks.tables.views import View
 
 # Quantiles are kept at these points of the normal distribution.
@@ -18,6 +19,8 @@ _POOLED_CELLS, _NORMAL_CELLS = 60.0, 5.0
 # The blend was chosen on these same cells, which hides about so many cells' error in a column.
 _FLATTERY = 3.0
 _LEAST_SPREAD = 1e-15
+# Drift is measured on so few stretches that it has Student's tails, with this many degrees.
+_DRIFT_FREEDOM = 4.0
 
 
 class _Bands(NamedTuple):
@@ -56,7 +59,6 @@ class Calibration(NamedTuple):
     def learned(
         cls, belief: Belief, truth: Floats, cols: Indices, view: View, steps: Floats
     ) -> Self:
-        """`steps` is the distance between a column's possible values, or 0."""
         bands = _Bands.of(belief, cols, view)
         # An interval's ends are rounded too, so it need only come within half a step.
         slack = steps[cols] / 2
@@ -65,29 +67,65 @@ class Calibration(NamedTuple):
         reaches *= 1 + _FLATTERY / (len(truth) / len(steps) + 10)
         return cls(view, reaches, _quantiles(bands.score(truth), cols, len(steps), _BELOW))
 
-    def interval(self, belief: Belief, cols: Indices, level: float) -> tuple[Floats, Floats]:
+    def allowing_for(self, n_cells: Indices) -> Self:
+        """Widen, as Student would, the columns whose very spread rests on a few cells.
+
+        Their held-out cells cannot show this: those same cells have set the column's units.
+        """
+        few = np.flatnonzero(n_cells < ENOUGH_CELLS)
+        if len(few) == 0:
+            return self
+        from scipy.special import stdtrit
+
+        cells = np.arange(ENOUGH_CELLS + 1).clip(2)[:, None]
+        below = np.maximum(_BELOW[_POINTS >= 0], 0.51)
+        student = stdtrit(cells - 1, below) * np.sqrt((cells + 1) / (cells - 1))
+        factors = (student / student[-1])[n_cells[few]]
+        reaches, misses = self.reaches.copy(), self.misses.copy()
+        reaches[few] *= factors
+        # Draws keep their shape: with Student's tails, one in a thousand would be absurd.
+        misses[few] *= factors[:, [np.searchsorted(_WITHIN, 0.68)]]
+        return self._replace(reaches=reaches, misses=misses)
+
+    def interval(
+        self, belief: Belief, drifts: Floats, cols: Indices, level: float
+    ) -> tuple[Floats, Floats]:
         point = -NormalDist().inv_cdf((1 - level) / 2)
-        points = _POINTS[_POINTS >= 0]
-        reach = np.array([np.interp(point, points, own) for own in self.reaches])[cols]
-        reach *= max(point / points[-1], 1.0)
+        reach = _read_off(self.reaches, cols, _POINTS[_POINTS >= 0], point)
+        reach *= max(point / _POINTS[-1], 1.0)
         bands = _Bands.of(belief, cols, self.view)
+        student = point * (1 + (point**2 + 1) / (4 * _DRIFT_FREEDOM))  # Cornish and Fisher's.
+        reach = np.hypot(reach, student * np.sqrt(drifts) / bands.spread)
         return bands.value(-reach), bands.value(reach)
 
-    def draw(self, belief: Belief, cols: Indices, shocks: Floats) -> Floats:
+    def draw(self, belief: Belief, drifts: Floats, cols: Indices, shocks: Floats) -> Floats:
         """Map standard normal `shocks` to values."""
-        places = np.interp(shocks, _POINTS, np.arange(len(_POINTS)))
-        below = np.minimum(places.astype(int), len(_POINTS) - 2)
-        low, high = self.misses[cols, below], self.misses[cols, below + 1]
-        return _Bands.of(belief, cols, self.view).value(low + (places - below) * (high - low))
+        bands, scores = (
+            _Bands.of(belief, cols, self.view),
+            _read_off(self.misses, cols, _POINTS, shocks),
+        )
+        drifted = np.hypot(scores, shocks * np.sqrt(drifts) / bands.spread)
+        return bands.value(np.where(drifts > 0, np.copysign(drifted, shocks), scores))
+
+
+def _read_off(quantiles: Floats, cols: Indices, points: Floats, at: Floats | float) -> Floats:
+    """Interpolate in the rows `cols` of a table of quantiles, which are kept at `points`."""
+    places = np.interp(at, points, np.arange(len(points)))
+    below = np.minimum(np.floor(places).astype(int), len(points) - 2)
+    low, high = quantiles[cols, below], quantiles[cols, below + 1]
+    return low + (places - below) * (high - low)
 
 
 def _quantiles(scores: Floats, cols: Indices, n_cols: int, levels: Floats) -> Floats:
-    def leaning(own: Floats, prior: Floats, cells: float) -> Floats:
-        ranks = levels * (len(own) + 1) - 1
-        found = np.interp(ranks, np.arange(len(own)), np.sort(own)) if len(own) else prior
-        return prior + (found - prior) * len(own) / (len(own) + cells)
+    """Each column's quantiles, which lean on all columns', as those do on the normal ones."""
 
-    pooled = leaning(scores, _POINTS[-len(levels) :], _NORMAL_CELLS)
-    cuts = np.cumsum(np.bincount(cols, minlength=n_cols))[:-1]
-    by_column = np.split(scores[np.argsort(cols, kind="stable")], cuts)
-    return np.array([leaning(own, pooled, _POOLED_CELLS) for own in by_column])
+    def leaning(rising: Floats, counts: Indices, prior: Floats, cells: float) -> Floats:
+        sizes, firsts = counts[:, None], (np.cumsum(counts) - counts)[:, None]
+        ranks = firsts + np.clip(levels * (sizes + 1) - 1, 0, sizes - 1)
+        found = np.interp(ranks, np.arange(len(rising)), rising) if len(rising) else prior
+        return prior + (found - prior) * sizes / (sizes + cells)
+
+    order = np.argsort(scores)
+    pooled = leaning(scores[order], np.array([len(scores)]), _POINTS[-len(levels) :], _NORMAL_CELLS)
+    by_column = scores[order[np.argsort(cols[order], kind="stable")]]
+    return leaning(by_column, np.bincount(cols, minlength=n_cols), pooled, _POOLED_CELLS)

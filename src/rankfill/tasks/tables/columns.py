@@ -6,6 +6,8 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
 
+ENOUGH_CELLS = 8
+"""With fewer observed cells, a column's spread and sign may be far from what they seem."""
 # A spread this small beside a column's size is rounding error.
 _CONSTANT = 1e-12
 # In a positive column, no noisy fill is below this share of the smallest observed value.
@@ -42,6 +44,10 @@ class Columns(NamedTuple):
             + other.n_highest * (other.highest == highest),
         )
 
+    def widened(self, n_new: int) -> "Columns":
+        empty = Columns.of(np.full((1, n_new), np.nan))
+        return self._make(map(np.append, self, empty))
+
     @property
     def empty(self) -> Flags:
         return self.counts == 0
@@ -58,9 +64,15 @@ class Columns(NamedTuple):
     def whole(self) -> Flags:
         return self.integral & ~self.empty
 
-    def limits(self) -> tuple[Floats, Floats]:
-        """The range of a noisy fill: amounts keep their sign, and scales keep their top."""
-        floor = np.where(self.lowest >= 0, self.lowest * _LEAST_SHARE, -np.inf)
+    def limits(self, sure: bool = False) -> tuple[Floats, Floats]:
+        """The range of a noisy fill: amounts keep their sign, and scales keep their top.
+
+        To be `sure` of a sign takes enough cells, or a table with no negative number at all.
+        """
+        amounts = self.lowest >= 0
+        if sure and (self.lowest < 0).any():
+            amounts &= self.counts >= ENOUGH_CELLS
+        floor = np.where(amounts, self.lowest * _LEAST_SHARE, -np.inf)
         binary = self.integral & (self.lowest == 0) & (self.highest == 1)
         rating = self.integral & (self.highest <= _TOP_RATING)
         scale = self.varying & (self.lowest >= 0) & (rating | (self.highest == _TOP_PERCENTAGE))

@@ -8,11 +8,12 @@ import numpy as np
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.report import Report
 from rankfill.tasks.complete import complete
-from rankfill.tasks.tables.ensemble import Member, batches
+from rankfill.tasks.fit import Fit
+from rankfill.tasks.tables.ensemble import Member
 from rankfill.tasks.tables.mixtures import Mixtures
 from rankfill.tasks.tables.settings import Settings
 from rankfill.tasks.tables.subspace import Subspace
-from rankfill.tasks.tables.work import Work
+from rankfill.tasks.tables.work import Work, batches
 
 # In column standard deviations.
 _EXACT_MISFIT = 1e-5
@@ -79,10 +80,10 @@ def _fullest(rows: Floats) -> Floats:
     return rows[kept]
 
 
-def _low_rank(rows: Floats, rank: int | None, work: Work) -> Exact | None:
+def _exact_fit(rows: Floats, rank: int | None, work: Work) -> Fit | None:
     left_over = max(work.run.time_limit - work.run.seconds, 0.0)
     fit = complete(
-        _fullest(rows),
+        rows,
         rank,
         rng=work.generators(1)[0],
         threads=work.threads,
@@ -92,8 +93,19 @@ def _low_rank(rows: Floats, rank: int | None, work: Work) -> Exact | None:
     report = fit.report
     # With no entry spare, any table would have fitted; that counts only at a prescribed rank.
     tested = rank is not None or report.oversampling > 1
-    if report.status != "exact" or not tested or report.training_error > _EXACT_MISFIT:
+    exact = report.status == "exact" and report.training_error <= _EXACT_MISFIT
+    return fit if exact and tested else None
+
+
+def _low_rank(rows: Floats, rank: int | None, work: Work) -> Exact | None:
+    # A wide table's fullest columns tell sooner that it is not exact.
+    part = _fullest(rows.T).T
+    if 2 * part.size < rows.size and _exact_fit(part, rank, work) is None:
         return None
+    fit = _exact_fit(_fullest(rows), rank, work)
+    if fit is None:
+        return None
+    report = fit.report
     columns = np.delete(np.arange(rows.shape[1]), report.undetermined_cols)
     left = np.delete(fit.factors.left, report.undetermined_rows, axis=0)
     if len(left) == 0 or len(columns) == 0:

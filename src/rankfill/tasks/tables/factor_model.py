@@ -5,6 +5,7 @@ of the loadings is learned, so directions that the data does not support shrink 
 """
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _SEARCH_ROWS = 3000
 _POOLED_CELLS = 4.0
 _LEVEL = 5e-3
 _SPARE_DIRECTIONS = 2
+# The share of the mean square error that further directions must save, to count in the rank.
+_USEFUL = 0.02
 
 
 class FactorModel(NamedTuple):
@@ -39,6 +42,20 @@ class FactorModel(NamedTuple):
     def rank(self) -> int:
         """How many directions stand clear of their own uncertainty."""
         return max(int(((self.loadings**2).sum(axis=0) > self.doubts.sum(axis=0)).sum()), 1)
+
+    def strongest(self, rank: int) -> "FactorModel":
+        """With only the first directions. What the others explained counts as noise."""
+        noise = self.noise + (self.loadings[:, rank:] ** 2).sum(axis=1)
+        return FactorModel(self.offset, self.loadings[:, :rank], self.doubts[:, :rank], noise)
+
+    def useful_rank(self, rows: Floats) -> int:
+        """The fewest directions that predict as well as all. Others only stand in for noise."""
+
+        def loss(rank: int) -> float:
+            return float(np.nansum((self.strongest(rank).predict(rows).mean - rows) ** 2))
+
+        enough = (1 + _USEFUL) * loss(self.rank)
+        return 1 + bisect_left(range(1, self.rank), True, key=lambda rank: loss(rank) <= enough)
 
     def covariance(self) -> Floats:
         return self.loadings @ self.loadings.T + np.diag(self.noise + self.doubts.sum(axis=1))
@@ -88,7 +105,9 @@ def fit_factors(
         model = refine(_spectral_start(few, min(rank, *few.shape), rng), few, 100, work)
     else:
         affordable = min(_MOST_MEMORY / max(rows.shape), _MOST_WORK / rows.size) ** 0.5
-        highest = max(min(n_cols - 1, n_rows - 1, _MOST_RANK, max(int(affordable), 8)), 1)
+        # A typical column cannot pin down more directions than it has cells.
+        cells = math.ceil((~np.isnan(rows)).sum() / n_cols)
+        highest = max(min(n_cols - 1, cells - 1, _MOST_RANK, max(int(affordable), 8)), 1)
         tried = min(_FIRST_RANK, highest)
         model = refine(_spectral_start(few, tried, rng), few, 100, work)
         while grow and model.rank == tried < highest and not work.run.spent:
@@ -163,6 +182,7 @@ def _balanced_prior(model: FactorModel, spread: Floats, counts: Floats) -> tuple
     moment = model.loadings.T @ model.loadings + np.diag(model.doubts.sum(axis=0))
     strengths, rotation = np.linalg.eigh(root.T @ moment @ root / len(counts))
     turn = root @ rotation[:, ::-1]
-    # With a floor, a direction that noise has hidden comes back when the noise falls.
-    strengths = np.maximum(strengths[::-1], model.noise.mean() / max(counts.mean(), 1.0))
+    # With a floor, a direction that noise has hidden comes back when the noise falls. All floors
+    # together stay below the noise, or each would raise the other without end.
+    strengths = np.maximum(strengths[::-1], model.noise.mean() / max(counts.mean(), 2 * len(turn)))
     return turn, (turn / strengths @ turn.T)[packed.triangle(len(turn))]

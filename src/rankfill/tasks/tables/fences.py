@@ -10,6 +10,8 @@ from rankfill.core.arrays import Flags, Floats
 _TRIMMED_SHARE, _FEWEST_TRIMMED, _FEWEST_DISTINCT = 0.02, 2, 20
 # Distances from the core, in its widths. Real measurements do stray by several.
 _WILD, _UNUSUAL = 10.0, 0.25
+# Among few distinct values, as in ratings, only the customary codes for a gap can be told apart.
+_CODES, _FEWEST_OTHERS = 10.0 ** np.arange(2, 10) - 1, 8
 
 
 class Fences(NamedTuple):
@@ -26,10 +28,15 @@ class Fences(NamedTuple):
     def of(cls, rows: Floats) -> Self:
         fences = cls.none(rows.shape[1])
         least, most, trusted = _cores(rows)
+        coded = np.isin(np.abs(rows), _CODES) & ~trusted
+        for col in np.flatnonzero(coded.any(axis=0)):
+            others = rows[~coded[:, col] & ~np.isnan(rows[:, col]), col]
+            if len(others) >= _FEWEST_OTHERS and others.min() < others.max():
+                least[col], most[col], trusted[col] = others.min(), others.max(), True
         with np.errstate(all="ignore"):
             low, high = -_reach(-most, -least), _reach(least, most)
             margin = _UNUSUAL * (most - least)
-            unusual = (rows < least - margin) | (rows > most + margin)
+            unusual = ((rows < least - margin) | (rows > most + margin)) & trusted
         far = cls(low, high).wild(rows) & trusted
         for col in np.flatnonzero(far.any(axis=0)):
             own = far[:, col]

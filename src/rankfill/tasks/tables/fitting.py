@@ -6,21 +6,24 @@ from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.tasks.checks import check_rank
 from rankfill.tasks.tables.columns import Columns, column_units
-from rankfill.tasks.tables.ensemble import Judged, Member, Shape, fit_members, judge, updated_member
+from rankfill.tasks.tables.drift import measure_drift
+from rankfill.tasks.tables.ensemble import Member
 from rankfill.tasks.tables.exactness import find_exact, holds
 from rankfill.tasks.tables.fences import Fences
-from rankfill.tasks.tables.mixtures import MOST_COLUMNS
+from rankfill.tasks.tables.judging import judge
 from rankfill.tasks.tables.model import TableModel
 from rankfill.tasks.tables.noisy import Noisy, calibrated
+from rankfill.tasks.tables.pilot import run_pilot, worth_a_pilot
 from rankfill.tasks.tables.reservoir import Reservoir
-from rankfill.tasks.tables.series import fit_series, looks_ordered
+from rankfill.tasks.tables.runs import looks_ordered
+from rankfill.tasks.tables.series import fit_series
 from rankfill.tasks.tables.settings import Settings
+from rankfill.tasks.tables.training import Plan, fit_wholes, updated_member, with_folds
 from rankfill.tasks.tables.views import View
 from rankfill.tasks.tables.work import Work
 
 # Updates start afresh once the rows have grown by this factor, or while they are this few.
 _GROWTH, _FEW_ROWS = 1.25, 50
-_LARGE = 120_000
 
 
 def fit_table(values: Floats, settings: Settings, work: Work) -> TableModel:
@@ -43,7 +46,7 @@ def update_table(model: TableModel, values: Floats, work: Work) -> TableModel:
     model = model._replace(columns=columns, kept=kept)
     rows = model.modelled(kept.rows)
     members = tuple(updated_member(old, rows, kept.folds, work) for old in noisy.ensemble.members)
-    return model._replace(noisy=_finished(model, _judged(model, members, rows, work), work))
+    return _finished(model, members, rows, work)
 
 
 def _outgrown(model: TableModel, noisy: Noisy, columns: Columns, values: Floats) -> bool:
@@ -79,38 +82,46 @@ def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: W
     scaled = model.in_units(tame)
     if not varying.any():
         return model._replace(exact=find_exact(scaled, varying, None, settings, work))
-    rows, shape = scaled[:, varying], Shape(settings.rank, settings.penalty)
+    rows = scaled[:, varying]
     views = [View.plain(rows), View.logarithmic(rows, (columns.lowest / units)[varying])]
     if settings.penalty is not None:  # The penalty is defined on columns that are not centred.
         views = [views[0]._replace(centre=np.zeros(rows.shape[1]), scale=np.ones(rows.shape[1]))]
+    plan = Plan.of(rows, settings)
+    wholes = fit_wholes(rows, views, plan, work)
+    if plan.recipes and worth_a_pilot(rows):
+        pilot, helps = run_pilot(wholes, rows, plan, _limits(model), work)
+        model = model._replace(exact=find_exact(scaled, varying, pilot, settings, work))
+        if model.low_rank or not helps:
+            plan = plan.without_mixtures(rows)
+        members = with_folds(wholes, rows, kept.folds, plan, work)
+    else:
+        members = with_folds(wholes, rows, kept.folds, plan, work)
+        model = model._replace(exact=find_exact(scaled, varying, members[0], settings, work))
+    return _finished(model, members, rows, work)
 
-    def attempt(fine: bool) -> Judged:
-        return _judged(model, fit_members(rows, views, kept.folds, shape, fine, work), rows, work)
 
-    # On a large table, fine mixtures must earn their time: coarse ones have to help first.
-    cautious = rows.size > _LARGE and rows.shape[1] <= MOST_COLUMNS
-    judged = attempt(fine=not cautious)
-    plain = judged.ensemble.members[0]
-    model = model._replace(exact=find_exact(scaled, varying, plain, settings, work))
-    if cautious and judged.ensemble.mixed and not model.low_rank and not work.run.spent:
-        judged = attempt(fine=True)
-    return model._replace(noisy=_finished(model, judged, work))
-
-
-def _judged(model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work) -> Judged:
-    varying = model.columns.varying
+def _limits(model: TableModel) -> tuple[Floats, Floats]:
     floor, ceiling = (limit / model.units for limit in model.columns.limits())
-    return judge(members, rows, model.kept.folds, (floor[varying], ceiling[varying]), work)
+    return floor[model.columns.varying], ceiling[model.columns.varying]
 
 
-def _finished(model: TableModel, judged: Judged, work: Work) -> Noisy:
-    """Add neighbouring rows if they are wanted, and calibrate the result."""
+def _finished(
+    model: TableModel, members: tuple[Member, ...], rows: Floats, work: Work
+) -> TableModel:
+    """Blend the members, add neighbouring rows if they are wanted, and calibrate the result."""
     settings, varying, series = model.settings, model.columns.varying, None
+    judged = judge(members, rows, model.kept.folds, _limits(model), work)
     if settings.ordered is not False:
         recent = model.modelled(model.kept.recent)
         if settings.ordered or (not work.run.spent and looks_ordered(recent)):
             tested = fit_series(recent, judged.ensemble, work)
             if tested is not None and (tested.helps or settings.ordered):
                 series, judged = tested.series, tested.judged
+    drift = None
+    if not model.low_rank and settings.penalty is None:
+        stride = model.kept.n_seen / len(rows)
+        drift = measure_drift(members[-1], rows, stride, series is not None, work)
     rounded = model.columns.whole & settings.whole
-    return calibrated(judged, series, rounded[varying] / model.units[varying].clip(1e-300))
+    steps = rounded[varying] / model.units[varying].clip(1e-300)
+    counts = (~np.isnan(rows)).sum(axis=0)
+    return model._replace(noisy=calibrated(judged, series, drift, steps, counts))

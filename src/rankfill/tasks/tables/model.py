@@ -8,13 +8,12 @@ import numpy as np
 from rankfill.core.arrays import Flags, Floats
 from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.columns import Columns
-from rankfill.tasks.tables.ensemble import batches
 from rankfill.tasks.tables.exactness import Exact
 from rankfill.tasks.tables.fences import Fences
 from rankfill.tasks.tables.noisy import Noisy
 from rankfill.tasks.tables.reservoir import Reservoir
 from rankfill.tasks.tables.settings import Settings
-from rankfill.tasks.tables.work import Work
+from rankfill.tasks.tables.work import Work, batches
 
 # An exact fill this close to a whole number or a constant, in column units, is that number.
 _SNAP = 1e-6
@@ -30,6 +29,8 @@ class Fills(NamedTuple):
     """The gaps that exact structure leaves no doubt about."""
     belief: Belief
     """The statistical model's, for the gaps of the varying columns."""
+    drifts: Floats
+    """For the same gaps, the variance that comes of their distance from observed cells."""
 
 
 class TableModel(NamedTuple):
@@ -55,21 +56,23 @@ class TableModel(NamedTuple):
         return self.exact is not None and self.exact.report is not None
 
     def fill(self, values: Floats, work: Work) -> Fills:
-        gaps, belief = np.isnan(values), Belief(np.empty(0), np.empty(0))
+        gaps, belief, drifts = np.isnan(values), Belief(np.empty(0), np.empty(0)), np.empty(0)
         if self.noisy is not None:
             rows = self.modelled(values)
-            belief = self.noisy.predict(rows, work).at(self._true_gaps(rows, gaps))
+            wanted = self._true_gaps(rows, gaps)
+            belief = self.noisy.predict(rows, work).at(wanted)
+            drifts = self.noisy.drifts(rows)[wanted]
         filled, determined = self._completed(values, belief.mean, work)
-        return Fills(filled, gaps, determined, belief)
+        return Fills(filled, gaps, determined, belief, drifts)
 
     def interval(self, fills: Fills, level: float) -> tuple[Floats, Floats]:
         """The ends of each cell's interval. An observed or determined cell is its own."""
         low, high = fills.values.copy(), fills.values.copy()
         if self.noisy is not None:
             cols = np.nonzero(fills.gaps[:, self.columns.varying])[1]
-            ends = self.noisy.calibration.interval(fills.belief, cols, level)
+            ends = self.noisy.calibration.interval(fills.belief, fills.drifts, cols, level)
             for out, end, wider in zip((low, high), ends, (np.minimum, np.maximum), strict=True):
-                table = self._plausible(self._placed(fills.values, fills.gaps, end))
+                table = self._plausible(self._placed(fills.values, fills.gaps, end), sure=True)
                 wider(out, table, out=out, where=fills.gaps & ~fills.determined)
         unknown = fills.gaps & (self.columns.counts <= 1) & ~fills.determined
         np.copyto(low, self.settings.lower, where=unknown)
@@ -86,9 +89,22 @@ class TableModel(NamedTuple):
                 yield fills.values
             else:
                 drawn = self.noisy.calibration.draw(
-                    fills.belief, cols, self.noisy.shocks(rows, rng)[wanted]
+                    fills.belief, fills.drifts, cols, self.noisy.shocks(rows, rng)[wanted]
                 )
                 yield self._completed(values, drawn, work)[0]
+
+    def widened(self, lower: Floats, upper: Floats) -> "TableModel":
+        """With more columns, all empty so far, whose fills have these bounds."""
+        settings, n_new = self.settings, len(lower)
+        return self._replace(
+            settings=settings._replace(
+                lower=np.append(settings.lower, lower), upper=np.append(settings.upper, upper)
+            ),
+            columns=self.columns.widened(n_new),
+            fences=Fences(*map(np.append, self.fences, Fences.none(n_new))),
+            units=np.append(self.units, np.ones(n_new)),
+            kept=self.kept.widened(n_new),
+        )
 
     def in_units(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -135,10 +151,10 @@ class TableModel(NamedTuple):
             table[cells] = (guesses * self.units[np.nonzero(cells)[1]]).clip(-_LARGEST, _LARGEST)
         return table
 
-    def _plausible(self, table: Floats) -> Floats:
+    def _plausible(self, table: Floats, sure: bool = False) -> Floats:
         """The nearest values that the columns' kinds and the user's bounds allow."""
         lower, upper = self.settings.lower, self.settings.upper
-        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits())
+        floor, ceiling = (limit.clip(lower, upper) for limit in self.columns.limits(sure))
         whole = self.columns.whole & self.settings.whole & (np.ceil(floor) <= np.floor(ceiling))
         floor, ceiling = np.where(whole, [np.ceil(floor), np.floor(ceiling)], [floor, ceiling])
         table = table.clip(floor, ceiling)

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankfill.core.arrays import Floats
+from rankfill.core.arrays import Floats, Indices
 from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.calibration import Calibration
-from rankfill.tasks.tables.ensemble import Ensemble, Judged, batches
+from rankfill.tasks.tables.drift import Drift
+from rankfill.tasks.tables.ensemble import Ensemble
+from rankfill.tasks.tables.judging import Judged
 from rankfill.tasks.tables.series import Series
-from rankfill.tasks.tables.work import Work
+from rankfill.tasks.tables.work import Work, batches
 
 # No held-out cell counts for more than this many typical ones of its column.
 _MOST_SAY = 10.0
@@ -24,6 +26,7 @@ class Noisy(NamedTuple):
     """For each column, the held-out mean square error over the predicted variance."""
     held_errors: Floats
     """Each column's root mean square error on its held-out cells."""
+    drift: Drift | None = None
 
     def predict(self, rows: Floats, work: Work) -> Belief:
         """Every gap, in row order."""
@@ -34,6 +37,15 @@ class Noisy(NamedTuple):
         if self.series is None:
             return belief
         return self.series.predict(rows, belief, self.ensemble)
+
+    def drifts(self, rows: Floats) -> Floats:
+        """For every gap, the variance that comes of its distance from observed cells."""
+        gaps = np.isnan(rows)
+        if self.drift is None:
+            return np.zeros(gaps.sum())
+        if self.series is None:
+            return self.drift.usual[np.nonzero(gaps)[1]]
+        return self.drift.past_the_ends(gaps)
 
     def shocks(self, rows: Floats, rng: np.random.Generator) -> Floats:
         """A standard normal number for every gap, correlated as the errors in its row are."""
@@ -47,7 +59,10 @@ class Noisy(NamedTuple):
         )
 
 
-def calibrated(judged: Judged, series: Series | None, steps: Floats) -> Noisy:
+def calibrated(
+    judged: Judged, series: Series | None, drift: Drift | None, steps: Floats, n_cells: Indices
+) -> Noisy:
+    """`steps` is the distance between a column's possible values, or 0."""
     ensemble, belief, truth, cols = judged
     misses, variance = (belief.mean - truth) ** 2, belief.variance + 1e-300
     counts, squares, logs = (
@@ -60,4 +75,4 @@ def calibrated(judged: Judged, series: Series | None, steps: Floats) -> Noisy:
     found, foreseen = (np.bincount(cols, say * each, len(steps)) for each in (misses, variance))
     inflation = np.where(counts > 0, found / np.maximum(foreseen, 1e-200), 1.0)
     calibration = Calibration.learned(belief, truth, cols, ensemble.members[-1].view, steps)
-    return Noisy(ensemble, series, calibration, inflation, errors)
+    return Noisy(ensemble, series, calibration.allowing_for(n_cells), inflation, errors, drift)

@@ -9,7 +9,10 @@ from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.report import Report, Status
 from rankfill.core.wording import listed
 from rankfill.solvers.loop import Run
+from rankfill.tasks.tables.factor_model import FactorModel
 from rankfill.tasks.tables.model import Fills, TableModel
+
+_ROWS_CHECKED = 1000
 
 
 def column_errors(model: TableModel, fills: Fills) -> Floats:
@@ -24,13 +27,18 @@ def column_errors(model: TableModel, fills: Fills) -> Floats:
     if model.noisy is not None:
         gaps = fills.gaps[:, varying]
         cols, n_gaps = np.nonzero(gaps)[1], gaps.sum(axis=0)
-        doubts = fills.belief.variance * ~fills.determined[:, varying][gaps]
-        squares = np.bincount(cols, doubts, len(n_gaps)) * model.noisy.inflation
+        unknown = ~fills.determined[:, varying][gaps]
+        squares = (
+            np.bincount(cols, fills.belief.variance * unknown, len(n_gaps)) * model.noisy.inflation
+        )
         on_gaps = np.sqrt(squares / np.maximum(n_gaps, 1))
         # In a column of rare events, the ratio behind this rests on a cell or two.
         on_gaps = np.minimum(on_gaps, np.maximum(model.noisy.held_errors, 1.0))
-        rounding = np.bincount(cols, _rounding(model, fills, cols) ** 2, len(n_gaps))
-        on_gaps = np.sqrt(on_gaps**2 + rounding / np.maximum(n_gaps, 1))
+        drifts = model.noisy.calibration.view.variance_back(fills.belief.mean, fills.drifts, cols)
+        added = np.bincount(
+            cols, (drifts + _rounding(model, fills, cols) ** 2) * unknown, len(n_gaps)
+        )
+        on_gaps = np.sqrt(on_gaps**2 + added / np.maximum(n_gaps, 1))
         errors[varying] = np.where(n_gaps > 0, on_gaps, model.noisy.held_errors)
     return errors
 
@@ -45,7 +53,6 @@ def _rounding(model: TableModel, fills: Fills, cols: Indices) -> Floats:
     """How far rounding moves each gap of the varying columns, in column units."""
     varying = model.columns.varying
     rounded = (model.columns.whole & model.settings.whole)[varying][cols]
-    rounded &= ~fills.determined[fills.gaps & varying]
     means, units = fills.belief.mean[rounded], model.units[varying][cols[rounded]]
     moves = np.zeros(len(cols))
     with np.errstate(over="ignore"):
@@ -77,10 +84,12 @@ def table_report(model: TableModel, fills: Fills, run: Run) -> Report:
 
     rank, error, misfit, noise, penalty = 1, 0.0, 0.0, 0.0, 0.0
     if model.noisy is not None:
-        factors = model.noisy.ensemble.members[0].factors
-        rank, noise = factors.rank, math.sqrt(factors.noise.mean())
+        (view, factors, _), kept = model.noisy.ensemble.members[0], model.kept.rows
+        rows = view.forward(model.modelled(kept[:: len(kept) // _ROWS_CHECKED + 1]))
+        rank = factors.useful_rank(rows) if model.settings.penalty is None else factors.rank
+        noise = math.sqrt(factors.strongest(rank).noise.mean())
         penalty = noise**2 / max(math.sqrt((factors.loadings[:, :rank] ** 2).mean()), noise)
-        error, misfit = _expected_error(model, fills), _training_error(model)
+        error, misfit = _expected_error(model, fills), _training_error(factors, rows)
     rank = model.settings.rank or rank
     shape = model.kept.n_seen, int((~columns.empty).sum())
     usable = min(rank, *shape)
@@ -110,13 +119,9 @@ def _expected_error(model: TableModel, fills: Fills) -> float:
     return math.sqrt(np.average(squares, weights=n_gaps if n_gaps.any() else None))
 
 
-def _training_error(model: TableModel) -> float:
-    """That of the single low-rank model, on some of the rows that it has learned from."""
-    assert model.noisy is not None
-    member, kept = model.noisy.ensemble.members[0], model.kept.rows
-    rows = member.view.forward(model.modelled(kept[:: len(kept) // 2000 + 1]))
-    fitted = member.factors.scores(rows)[0] @ member.factors.loadings.T + member.factors.offset
-    return math.sqrt(np.nansum((rows - fitted) ** 2) / max(int((rows == rows).sum()), 1))
+def _training_error(factors: FactorModel, rows: Floats) -> float:
+    misses = rows - factors.scores(rows)[0] @ factors.loadings.T - factors.offset
+    return math.sqrt(np.nansum(misses**2) / max(int((~np.isnan(rows)).sum()), 1))
 
 
 def _verdict(model: TableModel, oversampling: float, run: Run) -> tuple[Status, str]:

@@ -31,6 +31,13 @@ class Reservoir(NamedTuple):
         rows, folds = np.empty((0, n_cols)), np.empty(0, np.int64)
         return cls(rows, np.empty(0), folds, 0, rows)
 
+    def widened(self, n_new: int) -> "Reservoir":
+        rows, recent = (
+            np.pad(old, [(0, 0), (0, n_new)], constant_values=np.nan)
+            for old in (self.rows, self.recent)
+        )
+        return self._replace(rows=rows, recent=recent)
+
     def plus(self, rows: Floats, rng: np.random.Generator) -> "Reservoir":
         keys = np.append(self.keys, rng.random(len(rows)))
         new_folds = (self.n_seen + rng.permutation(len(rows))) % FOLDS

@@ -2,22 +2,41 @@
 
 import numpy as np
 
-from rankfill.core.arrays import Flags, Indices
+from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.tasks.tables.columns import column_means
 
 SHORT, MEDIUM, LONG, AT_AN_END, WHOLE_COLUMN = range(5)
+FAR = 3.0
+"""The distance from data at which a gap is long."""
 _HIDDEN_SHARE, _MOST_TRIES = 0.12, 30
 _FEWEST_RUNS = 5
 
 
-def gap_kinds(gaps: Flags) -> Indices:
-    """The kind of each gap, in row order, by its distance from the observed cells around it."""
+def looks_ordered(rows: Floats) -> bool:
+    """Whether neighbouring rows are alike enough for the held-out runs to be worth their time."""
+    centred = rows - column_means(rows)
+    products = centred[1:] * centred[:-1]
+    likeness = column_means(products) / (column_means(centred**2) + 1e-300)
+    evidence = likeness * np.sqrt((~np.isnan(products)).sum(axis=0))
+    overall = likeness.mean() > 0.1 and evidence.sum() > 3 * len(evidence) ** 0.5
+    return bool(overall or ((likeness > 0.2) & (evidence > 4)).any())
+
+
+def gap_distances(gaps: Flags) -> tuple[Floats, Indices]:
+    """For each gap, in row order: how far it is from data, and on how many sides there is none.
+
+    The distance is the variance of a random walk that is pinned at the column's observed cells.
+    """
     time = np.arange(len(gaps), dtype=float)[:, None]
     above = (time - np.maximum.accumulate(np.where(gaps, -np.inf, time)))[gaps]
     below = (np.minimum.accumulate(np.where(gaps, np.inf, time)[::-1])[::-1] - time)[gaps]
-    open_ends = np.isinf(above).astype(int) + np.isinf(below)
-    # This is the variance of a random walk that is pinned at both ends.
-    kinds = np.digitize(1 / (1 / above + 1 / below + 1e-9), [1.1, 3.0])
-    return np.where(open_ends > 0, LONG + open_ends, kinds)
+    distances = np.minimum(1 / (1 / above + 1 / below + 1e-9), len(gaps))
+    return distances, np.isinf(above).astype(int) + np.isinf(below)
+
+
+def gap_kinds(gaps: Flags) -> Indices:
+    distances, open_ends = gap_distances(gaps)
+    return np.where(open_ends > 0, LONG + open_ends, np.digitize(distances, [1.1, FAR]))
 
 
 def hide_runs(gaps: Flags, rng: np.random.Generator) -> Flags:

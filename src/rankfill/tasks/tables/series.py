@@ -6,14 +6,15 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.tasks.tables.belief import Belief
-from rankfill.tasks.tables.blend import blend_weights
-from rankfill.tasks.tables.columns import column_means
-from rankfill.tasks.tables.ensemble import Ensemble, Judged, batches
+from rankfill.tasks.tables.blend import blend_weights, blended_loss, tamed
+from rankfill.tasks.tables.ensemble import Ensemble
 from rankfill.tasks.tables.factor_model import FactorModel, fit_factors, refine
+from rankfill.tasks.tables.judging import Judged
 from rankfill.tasks.tables.runs import WHOLE_COLUMN, gap_kinds, hide_runs
 from rankfill.tasks.tables.smoother import Smoother, interpolated
 from rankfill.tasks.tables.steps import Steps
-from rankfill.tasks.tables.work import Work
+from rankfill.tasks.tables.training import relearned
+from rankfill.tasks.tables.work import Work, batches
 
 _HELD_CELLS, _FEWEST_ROUNDS, _MOST_ROUNDS = 8000, 2, 8
 # A kind of gap with fewer held-out cells takes the weights of all kinds.
@@ -21,7 +22,6 @@ _ENOUGH_OF_A_KIND = 50
 # Neighbouring rows help if they save this share of the held-out mean square, and more than the
 # choice of weights saves by chance on so few cells.
 _WORTHWHILE, _CHANCE_CELLS = 0.04, 12.0
-_TAME_SHARE = 0.99
 _REFIT_STEPS = 4
 
 
@@ -102,16 +102,6 @@ class _Round(NamedTuple):
     kinds: Indices
 
 
-def looks_ordered(rows: Floats) -> bool:
-    """Whether neighbouring rows are alike enough for the held-out runs to be worth their time."""
-    centred = rows - column_means(rows)
-    products = centred[1:] * centred[:-1]
-    likeness = column_means(products) / (column_means(centred**2) + 1e-300)
-    evidence = likeness * np.sqrt((~np.isnan(products)).sum(axis=0))
-    overall = likeness.mean() > 0.1 and evidence.sum() > 3 * len(evidence) ** 0.5
-    return bool(overall or ((likeness > 0.2) & (evidence > 4)).any())
-
-
 def fit_series(rows: Floats, ensemble: Ensemble, work: Work) -> Tested | None:
     """Learn from consecutive rows. None if they are too few to hide any cell."""
     member, gaps = ensemble.members[-1], np.isnan(rows)
@@ -127,7 +117,7 @@ def fit_series(rows: Floats, ensemble: Ensemble, work: Work) -> Tested | None:
         hidden = masks[number]
         fewer = np.where(hidden, np.nan, rows)
         base = Belief(*np.zeros((2, *rows.shape)))
-        unordered = ensemble.relearned(fewer, number, work)
+        unordered = relearned(ensemble, fewer, number, work)
         base.mean[hidden], base.variance[hidden] = unordered.predict(fewer, hidden, 0)
         refitted, all_gaps = guides.refitted(member.view.forward(fewer), work), gaps | hidden
         rivals, held = refitted.rivals(fewer, base.at(all_gaps), ensemble), hidden[all_gaps]
@@ -138,13 +128,10 @@ def fit_series(rows: Floats, ensemble: Ensemble, work: Work) -> Tested | None:
     rivals = Belief.joined([each.rivals for each in rounds], axis=1)
     truth = np.concatenate([each.truth for each in rounds])
     cols, kinds = np.hstack([[each.cols, each.kinds] for each in rounds])
-    errors = ensemble.stressed(rivals.mean, truth, cols, rivals.mean[0])
-    # A few wild cells, which most rivals miss, must not decide for all the others.
-    typical = np.median(np.abs(errors), axis=0) + 1e-300
-    errors *= np.minimum(np.quantile(typical, _TAME_SHARE) / typical, 1.0)
+    errors = tamed(ensemble.stressed(rivals.mean, truth, cols, rivals.mean[0]))
     weights = _weights(errors, kinds, cols, rows.shape[1])
     chosen = weights[:, kinds, cols]
-    saved = 1 - ((chosen * errors).sum(axis=0) ** 2).sum() / ((errors[0] ** 2).sum() + 1e-300)
+    saved = 1 - blended_loss(chosen, errors) / ((errors[0] ** 2).sum() + 1e-300)
     helps = bool(saved > _WORTHWHILE + _CHANCE_CELLS / len(truth))
     mean, variance = rivals.mixed(chosen)
     doubts = _doubts((mean - truth) ** 2 / (variance + 1e-300), kinds)

@@ -19,16 +19,21 @@ class Trial(NamedTuple):
     truth: Floats
 
 
+def clumped(gaps: Flags) -> bool:
+    shares = gaps.mean(axis=0)
+    uneven = gaps.sum(axis=1).var() > _CLUMPED * shares @ (1 - shares)
+    return bool(uneven and gaps.sum() >= _FEWEST_GAPS)
+
+
 def plan_trials(
     rows: Floats, folds: Indices, n_folds: int, rng: np.random.Generator
 ) -> list[Trial]:
     """Leave out one cell at a time or, where gaps come in clumps, the gaps of another row."""
     gaps, trials = np.isnan(rows), []
-    shares = gaps.mean(axis=0)
-    clumped = gaps.sum(axis=1).var() > _CLUMPED * shares @ (1 - shares)
+    in_clumps = clumped(gaps)
     for fold in range(n_folds):
         own = rows[folds == fold]
-        if not clumped or gaps.sum() < _FEWEST_GAPS:
+        if not in_clumps:
             trials.append(Trial(fold, own, ~np.isnan(own), own[~np.isnan(own)]))
             continue
         own = np.tile(own, (_REPEATS, 1))

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.core.arrays import Flags, Floats
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.columns import column_means, column_spreads
 
@@ -82,6 +82,12 @@ class View(NamedTuple):
             mean[..., logged] = size - self.shift[cols]
             variance[..., logged] = size**2 * np.expm1(spread)
         return Belief(mean, variance)
+
+    def variance_back(self, means: Floats, variances: Floats, cols: Indices) -> Floats:
+        """In column units, the `variances` of cells whose logged columns are on the log scale."""
+        sizes = np.minimum(means + self.shift[cols], 1e100)
+        relative = np.expm1(np.minimum(variances, _MOST_VARIANCE))
+        return np.where(self.logged[cols], sizes**2 * relative, variances)
 
 
 def _warped(rows: Floats, logged: Flags, shift: Floats) -> Floats:

@@ -10,11 +10,14 @@ from typing import TypeVar
 import numpy as np
 
 from rankfill.backends.pool import Pool, open_pool
+from rankfill.core.arrays import Floats
 from rankfill.core.report import Progress, Step
 from rankfill.solvers.loop import Run
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_CELLS_AT_ONCE, _FEWEST_ROWS = 30_000, 128
 
 
 @dataclass
@@ -59,3 +62,9 @@ def open_work(
     run = Run(rng or np.random.default_rng(0), time_limit=limit, progress=progress)
     with open_pool(threads) as pool:
         yield Work(pool, run, threads)
+
+
+def batches(rows: Floats) -> list[slice]:
+    """Slices of rows that bound the memory of a prediction."""
+    size = max(_CELLS_AT_ONCE // rows.shape[1], _FEWEST_ROWS)
+    return [slice(first, first + size) for first in range(0, len(rows), size)]
