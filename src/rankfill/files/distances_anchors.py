@@ -6,6 +6,7 @@ import numpy as np
 
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
+from rankfill.files.distances_cells import in_one_unit
 from rankfill.files.options import TableOptions
 from rankfill.files.records import Records, find_records
 from rankfill.files.source import read_sheet
@@ -32,7 +33,7 @@ def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
     label = next((col for col in others if records.names[col]), others[0])
     names, points = (
         read_ids(records, label),
-        numbers_of(records, cols, options).values(options.missing),
+        in_one_unit(numbers_of(records, cols, options), options),
     )
     # An earlier result has no coordinates for a point that it could not place.
     unplaced = np.logical_and(np.isnan(points).all(axis=1), "status" in records.names)

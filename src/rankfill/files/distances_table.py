@@ -1,25 +1,24 @@
 """Distances as a table: with names along its edges, or a bare square of numbers."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.core.arrays import Indices
 from rankfill.core.errors import RankfillError
+from rankfill.files.distances_cells import Cells, read_cells
 from rankfill.files.grid import spell
 from rankfill.files.options import TableOptions
 from rankfill.files.sheet import Sheet, coded
 from rankfill.files.spelling import Kind, spelling_of
-from rankfill.files.table import Table, table_of
 
-_HEAD_ROWS, _SAMPLE_ROWS, _SAMPLE_LABELS = 20, 1000, 10_000
+_HEAD_ROWS, _SAMPLE_LABELS = 20, 10_000
 _WIDEST_LIST = 4
 
 
 class NamedTable(NamedTuple):
-    table: Table
+    table: Cells
     names: list[str]
     rows: Indices
     cols: Indices
@@ -36,9 +35,9 @@ def distance_table(
         if _heads_a_hollow_square(sheet, row):
             break
         if _names_only_anchors(sheet, row, anchors):
-            return _unnamed_tags(sheet, options)
+            return _unnamed_tags(sheet, options, anchors)
         if _heads_labelled_rows(sheet, row, anchors):
-            return _labelled(sheet, options)
+            return _labelled(sheet, options, anchors)
     if certain or len(sheet.widths) <= sheet.widths.max() + _HEAD_ROWS:
         return _bare(sheet, options, certain)
     return None
@@ -101,31 +100,8 @@ def _is_number(cell: str) -> bool:
     return spelling_of(cell).kind == Kind.NUMBER
 
 
-def _by_position(col: int) -> str:
-    """Names go before positions, so a bare 1 would mean the column of a point called 1."""
-    return f"{col + 1:030}"
-
-
-def _every_column(sheet: Sheet, options: TableOptions, labelled: bool, header: bool) -> Table:
-    """Whatever a column of numbers is called, here it holds distances."""
-    rows, cols = (
-        np.arange(len(sheet.widths))[-_SAMPLE_ROWS:],
-        np.arange(labelled, sheet.widths.max()),
-    )
-    kinds = spell(sheet, rows, cols, options.missing).of("kind", np.int8)
-    numeric = [_by_position(col) for col in cols[(kinds == Kind.NUMBER).any(axis=0)]]
-    options = replace(options, header=header, keep=[_by_position(0)] * labelled, numeric=numeric)
-    try:
-        table = table_of(sheet, options)
-    except RankfillError as error:  # No column of distances can be passed through.
-        raise RankfillError(str(error).partition("; to pass the column through")[0]) from None
-    if header and (unnamed := [column for column in table.columns if not column.name]):
-        raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
-    return table
-
-
-def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
-    table = _every_column(sheet, options, labelled=True, header=True)
+def _labelled(sheet: Sheet, options: TableOptions, anchors: Collection[str]) -> NamedTable:
+    table = read_cells(sheet, options, anchors, labelled=True, header=True)
     labels, rows = coded(sheet.column(0, table.records))
     if "" in labels:
         raise sheet.refusal(table.records[rows == labels.index("")][0], 0, "is not a point's name")
@@ -143,11 +119,11 @@ def _labelled(sheet: Sheet, options: TableOptions) -> NamedTable:
     )
 
 
-def _unnamed_tags(sheet: Sheet, options: TableOptions) -> NamedTable:
-    table = _every_column(sheet, options, labelled=False, header=True)
+def _unnamed_tags(sheet: Sheet, options: TableOptions, anchors: Collection[str]) -> NamedTable:
+    table = read_cells(sheet, options, anchors, labelled=False, header=True)
     rows = table.records - table.records[0]
-    anchors, cols = np.unique([column.name for column in table.columns], return_inverse=True)
-    names = [*map(str, range(1, rows[-1] + 2)), *anchors.tolist()]
+    heard, cols = np.unique([column.name for column in table.columns], return_inverse=True)
+    names = [*map(str, range(1, rows[-1] + 2)), *heard.tolist()]
     form = "a column for each anchor and a row for each tag, numbered from 1"
     return NamedTable(table, names, rows, cols + rows[-1] + 1, form)
 
@@ -168,12 +144,12 @@ def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | No
     # A first column with no title is the index that pandas writes beside a list.
     if header and not certain and words.any() and not filled[words.sum(axis=1).argmax(), 0]:
         return None
-    table = _every_column(sheet, options, labelled=False, header=header)
+    table = read_cells(sheet, options, labelled=False, header=header)
 
     # An empty first row is a point too, as in a lower triangle with nothing on its diagonal.
     first, span = int(table.records[0]), int(np.ptp(table.records)) + 1
     n_empty = min(int(np.cumprod(~filled[:first].any(axis=1)[::-1]).sum()), max(width - span, 0))
-    rows, cols = table.records - first + n_empty, np.array(table.number_positions)
+    rows, cols = table.records - first + n_empty, np.array([c.position for c in table.columns])
     size = int(max(rows.max(), cols.max())) + 1
     square = size <= width + 1 and size <= n_rows - first + n_empty
     if not certain and width <= _WIDEST_LIST:
@@ -187,7 +163,7 @@ def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | No
         )
     if not square:
         return None
-    if table.header is None:
+    if not header:
         names = [str(number + 1) for number in range(size)]
         return NamedTable(table, names, rows, cols, "a square table, its points numbered from 1")
     names = table.names[: max(size, sum(map(bool, table.names)))]
