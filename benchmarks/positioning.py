@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 import rankfill as rf
 from benchmarks.common import data_folder, run_cases, timed
@@ -65,6 +66,30 @@ def regions(rng):
         wild = [survey.stretched(0.05, rng) for survey in noisy]
         ours = [s.error(_locate(s).points) / b for s, b in zip(wild, best, strict=True)]
         yield _ratios(f"{region}, 5% wild", 2, ours)
+
+
+def hard(rng):
+    """A map is wrong if its unflagged points are off by half a range and twice the yardstick."""
+    kinds = {
+        "100 points, random pairs, 1.5 per unknown, no noise": (0, 0, scattered, 100, 2, 1.5),
+        "100 points, random pairs, 1.6 per unknown, 2% noise": (0.02, 0, scattered, 100, 2, 1.6),
+        "40 nodes, 7 neighbours, 2% noise": (0.02, 0, _sensors, "square", 40, 7),
+        "100 nodes, C, 14 neighbours, 3% noise, 5% short": (0.03, 0.05, _sensors, "C", 100, 14),
+        "400 nodes, C, 14 neighbours, 3% noise, 5% short": (0.03, 0.05, _sensors, "C", 400, 14),
+    }
+    for title, (noise, short, make, *sizes) in kinds.items():
+        wrong = 0
+        for _ in range(2 * TRIALS):
+            survey = make(*sizes, rng).noisy(noise, rng)
+            where = _locate(survey.shortened(short, rng))
+            kept = np.delete(np.arange(len(where.points)), where.report.undetermined)
+            limit = max(np.median(survey.values) / 2, 2 * survey.error(yardstick(survey), kept))
+            wrong += survey.error(where.points, kept) > limit
+        yield title, "at most 2 of 20 wrong", f"{wrong} of {2 * TRIALS} wrong", wrong <= 2
+
+
+def _sensors(region, n_points, neighbours, rng):
+    return sensors(region, n_points, rng, neighbours)
 
 
 def protein(rng):
@@ -135,6 +160,32 @@ def speed(rng):
         yield _race(f"1,000 nodes, {region}, against classical MDS", 2, surveys, classical_peer)
 
 
+def full_tables(rng):
+    """Against scikit-learn's MDS, which lowers the same squared error."""
+    from sklearn.manifold import MDS
+
+    for size, source, dim, noise in (
+        (10, 2, 2, NOISE),
+        (100, 2, 2, NOISE),
+        (1000, 2, 2, NOISE),
+        (1000, 2, 2, 0),
+        (3000, 3, 3, NOISE),
+        (500, 6, 2, 0),
+    ):
+        exact = pdist(rng.random((size, source)))
+        table = squareform(exact * rng.normal(1, noise, len(exact)))
+        peer = MDS(dim, metric="precomputed", init="classical_mds", n_init=1)
+        repeats = range(1 if size > 1000 else 5)
+        runs = [(timed(rf.locate, table, dim), timed(peer.fit_transform, table)) for _ in repeats]
+        ours, theirs = np.median([(mine[1], other[1]) for mine, other in runs], axis=0)
+        (where, _), (points, _) = runs[0]
+        misfits = [np.linalg.norm(pdist(p) - squareform(table)) for p in (where.points, points)]
+        measured = f"{theirs / ours:.2g}x: {ours:.3f} s against {theirs:.3f} s"
+        measured += f"; misfit {misfits[0]:.6g} against {misfits[1]:.6g}"
+        title = f"full table, {size:,} points of {source}-D in {dim}-D, {noise:.0%} noise"
+        yield title, "no slower than MDS", measured, ours <= theirs
+
+
 def against_sdp(rng):
     surveys = [sensors("square", 200, rng).noisy(NOISE, rng)]
     yield _race("200 nodes, against the SDP", 50, surveys, sdp_peer)
@@ -181,4 +232,5 @@ def tags(rng):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, [regions, protein, random_pairs, eurodist, speed, against_sdp, large, tags])
+    accuracy = [regions, hard, protein, random_pairs, eurodist]
+    run_cases(__doc__, [*accuracy, speed, full_tables, against_sdp, large, tags])

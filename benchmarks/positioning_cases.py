@@ -57,6 +57,11 @@ class Survey(NamedTuple):
         wild = rng.random(len(self.values)) < share
         return self._replace(values=self.values * np.where(wild, rng.uniform(2, 5, len(wild)), 1))
 
+    def shortened(self, share, rng):
+        """A share of the ranges cut to between a twentieth and a half."""
+        factors = rng.uniform(0.05, 0.5, len(self.values))
+        return self._replace(values=self.values * factors ** (rng.random(len(factors)) < share))
+
     def error(self, points, kept=slice(None)):
         """The root mean square distance from the truth, after the best rigid motion."""
         found, truth = (p[kept] - p[kept].mean(axis=0) for p in (points, self.truth))

@@ -170,3 +170,25 @@ def test_small_bent_regions_do_not_fold():
         kept = np.delete(np.arange(len(where.points)), where.report.undetermined)
         hits += noisy.error(where.points, kept) < 2 * noisy.error(yardstick(noisy), kept)
     assert hits >= 8
+
+
+def test_ranges_far_too_short_do_not_fold_a_bent_region():
+    rng = np.random.default_rng(11)
+    for _ in range(3):
+        noisy = sensors("C", 300, rng, 15).noisy(0.03, rng)
+        where = rf.locate(noisy.shortened(0.06, rng).data)
+        assert error_where_determined(noisy, where) < 0.3 * np.median(noisy.values)
+
+
+def test_barely_rigid_networks_are_exact_where_not_flagged():
+    rng = np.random.default_rng(12)
+    for _ in range(12):
+        survey = scattered(100, 2, 1.5, rng)
+        assert error_where_determined(survey, rf.locate(survey.data)) < 1e-6
+
+
+def test_a_point_where_wild_ranges_gather_is_named():
+    survey = within(np.random.default_rng(13).random((30, 2)), 2)
+    assert "gather" not in rf.locate(survey.data).report.message
+    survey.values[np.flatnonzero(survey.first == 0)[:12]] += np.linspace(1, 3, 12)
+    assert "wild ranges gather at 0." in rf.locate(survey.data).report.message

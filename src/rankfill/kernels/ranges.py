@@ -14,7 +14,7 @@ from rankfill.kernels.jit import inner, kernel
 
 Flags = NDArray[np.bool_]
 
-_TINY = 1e-30
+TINY = 1e-30
 # A candidate this far above the best cost cannot be polished into a rival.
 _HOPELESS = 100.0
 _POLISHING_STEPS = 12
@@ -32,6 +32,26 @@ def squared_distance(left: Floats, left_row: int, right: Floats, right_row: int)
     for axis in range(3, dim):
         total += (left[left_row, axis] - right[right_row, axis]) ** 2
     return total
+
+
+@kernel
+def measure(points: Floats, first: Indices, second: Indices, lengths: Floats) -> None:
+    """``lengths[:] = np.linalg.norm(points[first] - points[second], axis=1)``"""
+    for k in range(len(lengths)):
+        lengths[k] = math.sqrt(squared_distance(points, first[k], points, second[k]))
+
+
+@inner
+def eliminate(work: Floats) -> None:
+    """Solve a positive definite system in place. Its right-hand side is the last column."""
+    dim = len(work)
+    for pivot in range(dim):
+        for row in range(dim):
+            ratio = 0.0 if row == pivot else work[row, pivot] / work[pivot, pivot]
+            for col in range(pivot, dim + 1):
+                work[row, col] -= ratio * work[pivot, col]
+    for row in range(dim):
+        work[row, dim] /= work[row, row]
 
 
 @kernel
@@ -55,13 +75,13 @@ def relax(
     for squeeze in squeezes:
         for node in nodes:
             first, last = starts[node], starts[node + 1]
-            total = _TINY
+            total = TINY
             for entry in range(first, last):
                 length = math.sqrt(squared_distance(points, node, points, others[entry]))
                 residual = length - values[entry]
                 weight = weights[entry] / (1.0 + softness * weights[entry] * residual * residual)
                 total += weight
-                pulls[entry - first] = weight * residual / (length + _TINY)
+                pulls[entry - first] = weight * residual / (length + TINY)
             for axis in range(points.shape[1]):
                 here, move = points[node, axis], 0.0
                 for entry in range(first, last):
@@ -89,7 +109,7 @@ def orthogonalise(basis: Floats, rank: int) -> float:
         length += basis[rank, axis] ** 2
     length = math.sqrt(length)
     for axis in range(basis.shape[1]):
-        basis[rank, axis] /= length + _TINY
+        basis[rank, axis] /= length + TINY
     return length
 
 
@@ -151,22 +171,18 @@ def polish(
             for col in range(dim + 1):
                 work[row, col] = 0.0
         for k in range(count):
-            length = math.sqrt(squared_distance(spots, spot, near, k)) + _TINY
+            length = math.sqrt(squared_distance(spots, spot, near, k)) + TINY
             residual = length - readings[0, k]
             weight = readings[1, k] / (1.0 + readings[1, k] * residual * residual / cap) ** 2
             for row in range(dim):
                 slope = weight * (spots[spot, row] - near[k, row]) / length
                 work[row, dim] -= slope * residual
-                work[row, row] += damping * weight + _TINY
+                work[row, row] += damping * weight + TINY
                 for col in range(dim):
                     work[row, col] += slope * (spots[spot, col] - near[k, col]) / length
-        for pivot in range(dim):
-            for row in range(dim):
-                ratio = 0.0 if row == pivot else work[row, pivot] / work[pivot, pivot]
-                for col in range(pivot, dim + 1):
-                    work[row, col] -= ratio * work[pivot, col]
+        eliminate(work)
         for axis in range(dim):
-            spots[trial, axis] = spots[spot, axis] + work[axis, dim] / work[axis, axis]
+            spots[trial, axis] = spots[spot, axis] + work[axis, dim]
         gain = cost - _cost(spots, trial, near, readings, count, cap)
         if gain > 0:
             cost -= gain

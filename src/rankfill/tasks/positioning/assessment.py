@@ -39,23 +39,20 @@ class Groups(NamedTuple):
         return cls(labels, split_by(labels))
 
 
-def anchors_flat(fitted: Fitted, within_noise: bool) -> Flat | None:
-    """The point, line, plane or space of the anchors."""
-    network = fitted.network
-    pins = fitted.layout.points[network.pinned]
+def _anchors_flat(pins: Floats, noise: float | None = None) -> Flat | None:
+    """The point, line, plane or space of the anchors, exactly or to within the `noise`."""
     if len(pins) == 0:
         return None
     flat = Flat.through(pins, _COINCIDENT)
-    if within_noise and len(flat.normals) == 0:
-        thickness = min(np.nan_to_num(fitted.noise), _THIN * np.ptp(pins, axis=0).max())
+    if noise is not None and len(flat.normals) == 0:
+        thickness = min(np.nan_to_num(noise), _THIN * np.ptp(pins, axis=0).max())
         return Flat(flat.centre, Flat.through(pins, thickness).normals[-1:])
     return flat
 
 
-def arranged(fitted: Fitted, groups: Groups) -> Floats:
+def arranged(network: Network, points: Floats, groups: Groups) -> Floats:
     """Make the choices that the ranges leave free, the same way whatever the start was."""
-    network, points = fitted.network, fitted.layout.points.copy()
-    flat = anchors_flat(fitted, within_noise=False)
+    points, flat = points.copy(), _anchors_flat(points[network.pinned])
     if flat is not None and len(flat.normals) == 1:
         sides = np.bincount(network.parts, flat.heights(points)[:, 0])[network.parts]
         below = (sides < 0) & ~network.pinned
@@ -63,7 +60,7 @@ def arranged(fitted: Fitted, groups: Groups) -> Floats:
     edge = None if flat is None else points[groups.members[0], 0].max()
     for nodes in groups.members[flat is not None :]:
         group = (points[nodes] - points[nodes].mean(axis=0)) @ principal_axes(points[nodes]).T
-        group *= np.where((group**3).sum(axis=0) < 0, -1, 1)
+        group *= np.where((group * group * group).sum(axis=0) < 0, -1, 1)
         if edge is not None:
             group[:, 0] += edge + 1 - group[:, 0].min()
         points[nodes], edge = group, group[:, 0].max()
@@ -86,13 +83,13 @@ def assess(
     fitted: Fitted, groups: Groups, *, robust: bool, fit_bias: bool, rng: np.random.Generator
 ) -> Assessment:
     points, pinned = fitted.layout.points, fitted.network.pinned
-    found, gauges = _by_group(fitted, groups, anchors_flat(fitted, within_noise=False), rng)
+    found, gauges = _by_group(fitted, groups, _anchors_flat(points[pinned]), rng)
     alternatives = _second_places(fitted, CAP if robust else math.inf, rng)
     for nodes in groups.members:
         # Among anchors, an image that differs by no more than the noise is still another place.
         slack = 0.0 if pinned[nodes].any() else _ALIKE * np.nan_to_num(fitted.noise)
         _forget_frame_images(points, nodes[found.fixed[nodes]], alternatives, slack)
-    flat = anchors_flat(fitted, within_noise=True)
+    flat = _anchors_flat(points[pinned], fitted.noise)
     if flat is not None and len(flat.normals) == 1:
         images = flat.mirrored(points)
         off = (norms(images - points) > 100 * _COINCIDENT) & (groups.labels == 0) & ~pinned

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.core.arrays import Floats
+from rankfill.core.arrays import Floats, Indices
 
 
 def nearest_orthogonal(matrices: Floats) -> Floats:
@@ -26,6 +26,18 @@ def principal_axes(points: Floats) -> Floats:
     centred = points - points.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1]
     return axes * np.sign(np.take_along_axis(axes, abs(axes).argmax(axis=1)[:, None], axis=1))
+
+
+def scaled_from_landmarks(distances: Floats, landmarks: Indices, n_axes: int) -> Floats:
+    """Classical scaling of all points, from a row of distances for each landmark among them."""
+    squares = distances**2
+    products = -0.5 * (squares - squares[:, landmarks].mean(axis=1, keepdims=True))
+    products -= products.mean(axis=0)
+    points = np.zeros((distances.shape[1], n_axes))
+    spreads, axes = np.linalg.eigh(products[:, landmarks])
+    kept = np.flatnonzero(spreads > 1e-12 * spreads[-1])[::-1][:n_axes]
+    points[:, : len(kept)] = products.T @ axes[:, kept] / np.sqrt(spreads[kept])
+    return points
 
 
 class Flat(NamedTuple):

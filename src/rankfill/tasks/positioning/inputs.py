@@ -1,41 +1,20 @@
 """Turn each form of distances and anchors into readings between numbered points."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations, as_floats
 from rankfill.tasks.frames import library_of, numbers
 from rankfill.tasks.inputs import as_observations
+from rankfill.tasks.positioning.readings import COPY, LARGEST, MAX_DIM, check_limits, measurements
+from rankfill.tasks.positioning.readings import Readings as Readings
 from rankfill.tasks.vocabulary import coded
-
-MAX_POINTS, MAX_READINGS, MAX_DIM = 2_000_000, 20_000_000, 10
-_WEIGHT_RULE = "weights must be finite and not negative"
-
-
-@dataclass(frozen=True)
-class Readings:
-    """Distances as they were given. NaN is a gap."""
-
-    first: Indices
-    second: Indices
-    values: Floats
-    weights: Floats
-    n_points: int
-    names: list[Hashable] | None = None
-    """None if the points go by their positions."""
-
-    def name(self, point: Any) -> Hashable:
-        return int(point) if self.names is None else self.names[point]
-
-    def select(self, kept: Flags) -> "Readings":
-        first, second, values = self.first[kept], self.second[kept], self.values[kept]
-        return replace(self, first=first, second=second, values=values, weights=self.weights[kept])
 
 
 def read_inputs(
@@ -48,13 +27,7 @@ def read_inputs(
         readings, anchors = _readings(distances, weights, anchors or {}), anchors or {}
     else:
         readings, anchors = _tags(distances, weights, as_floats(anchors, "anchors"))
-    for count, limit, noun in (
-        (readings.n_points, MAX_POINTS, "points"),
-        (len(readings.values), MAX_READINGS, "distances"),
-    ):
-        if count > limit:
-            raise RankfillError(f"{count:,} {noun} are past the limit of {limit:,}")
-    return _with_anchors(_without_copies(_without_padding(_checked(readings))), anchors, dim)
+    return _with_anchors(measurements(readings), anchors, dim)
 
 
 def _readings(distances: Any, weights: Any, anchors: Mapping[Any, Any]) -> Readings:
@@ -65,6 +38,11 @@ def _readings(distances: Any, weights: Any, anchors: Mapping[Any, Any]) -> Readi
             raise RankfillError("weights are given twice: with the pairs, and as an argument")
         return _from_pairs(*[*columns, weights][:4])
     distances, rows, cols = _without_labels(distances)
+    for labels, noun in ((rows, "row"), (cols, "column")):
+        if labels is not None and len(set(labels)) < len(labels):
+            raise RankfillError(f"a {noun} label repeats; give repeated readings as pairs")
+    if weights is None and rows == cols and (upper := _upper_triangle(distances)) is not None:
+        return replace(upper, names=rows and coded(rows, "the table's labels")[0])
     known, weights = _entries(distances, weights)
     if rows is None or cols is None:
         if known.shape[0] != known.shape[1] and not isinstance(distances, Observations):
@@ -73,12 +51,27 @@ def _readings(distances: Any, weights: Any, anchors: Mapping[Any, Any]) -> Readi
                 "pairs use Observations; for a row of ranges per tag, give anchors as an array"
             )
         return Readings(known.rows, known.cols, known.values, weights, max(known.shape))
-    for labels, noun in ((rows, "row"), (cols, "column")):
-        if len(set(labels)) < len(labels):
-            raise RankfillError(f"a {noun} label repeats; give repeated readings as pairs")
     names, codes = coded(rows + cols, "the table's labels")
     first, second = codes[: len(rows)][known.rows], codes[len(rows) :][known.cols]
     return Readings(first, second, known.values, weights, len(names), names)
+
+
+def _upper_triangle(table: Any) -> Readings | None:
+    """The readings of a symmetric array, which spares the search for copies among them."""
+    if type(table) is not np.ndarray or table.dtype.kind != "f" or table.ndim != 2:
+        return None
+    if table.shape[0] != table.shape[1] or len(table) < 2:
+        return None
+    known = table == table
+    # Before any copy is made. Each pair may be there twice, and each point on the diagonal.
+    check_limits(len(table), (int(np.count_nonzero(known)) - len(table)) // 2)
+    if np.nan_to_num(table.diagonal()).any() or not np.array_equal(known, known.T):
+        return None
+    first, second = np.divmod(np.flatnonzero(np.triu(known, 1)), len(table))
+    values, copies = table[first, second], table[second, first]
+    if not (np.array_equal(values, copies) or np.allclose(values, copies, COPY, 0)):
+        return None
+    return Readings(first, second, np.asarray(values, float), np.ones(len(values)), len(table))
 
 
 def _without_labels(table: Any) -> tuple[Any, list[Hashable] | None, list[Hashable] | None]:
@@ -189,65 +182,6 @@ def _tags(ranges: Any, weights: Any, anchors: Floats) -> tuple[Readings, dict[in
     return readings, dict(enumerate(anchors, n_tags))
 
 
-def _checked(readings: Readings) -> Readings:
-    values, weights, given = readings.values, readings.weights, ~np.isnan(readings.values)
-    own = readings.first == readings.second
-    rounding = 1e-6 * np.max(values, where=given, initial=0)
-    for bad, amounts, noun, rule in (
-        (np.isinf(values), values, "distance", "mark a gap with NaN"),
-        (values < 0, values, "distance", "distances cannot be negative"),
-        (own & (values > rounding), values, "distance", "a point is at distance 0 from itself"),
-        (given & ~own & ~(np.isfinite(weights) & (weights >= 0)), weights, "weight", _WEIGHT_RULE),
-    ):
-        if bad.any():
-            at = int(bad.argmax())
-            ends = readings.name(readings.first[at]), readings.name(readings.second[at])
-            raise RankfillError(
-                f"the {noun} between {ends[0]!r} and {ends[1]!r} is {amounts[at]:g}; {rule}"
-            )
-    readings = readings.select(given & ~own & (weights > 0))
-    if len(readings.values) == 0:
-        raise RankfillError("no distance between two points is given with a weight above 0")
-    return readings
-
-
-def _without_padding(readings: Readings) -> Readings:
-    """Zeros that fill the whole of one triangle, opposite distances, are not measurements."""
-    forward, zero = readings.first < readings.second, readings.values == 0
-    n_pairs = readings.n_points * (readings.n_points - 1) // 2
-    for side in (forward, ~forward):
-        if side.sum() == n_pairs > 1 and zero[side].all() and not zero[~side].all():
-            return readings.select(~side)
-    return readings
-
-
-def _without_copies(readings: Readings) -> Readings:
-    """A symmetric table holds each reading twice, and a copy would pass for a confirmation.
-
-    If most pairs that are given both ways differ, the others are taken to agree by chance.
-    """
-    first, second, values = readings.first, readings.second, readings.values
-    forward = first < second
-    if forward.all() or not forward.any():
-        return readings
-    pairs = np.minimum(first, second).astype(np.int64) * readings.n_points + np.maximum(
-        first, second
-    )
-    order = np.lexsort((forward, pairs))
-    pairs = np.concatenate([[-1], pairs[order], [-1]])
-    # Pairs with more than two readings were measured repeatedly, not mirrored.
-    twice = (pairs[1:-2] == pairs[2:-1]) & (pairs[1:-2] != pairs[:-3]) & (pairs[2:-1] != pairs[3:])
-    twice &= forward[order[1:]] & ~forward[order[:-1]]
-    copies, originals = order[:-1][twice], order[1:][twice]
-    equal = np.isclose(values[copies], values[originals], rtol=1e-12, atol=0)
-    if 2 * equal.sum() <= len(equal):
-        return readings
-    weights, kept = readings.weights.copy(), np.ones(len(values), bool)
-    weights[originals[equal]] = (weights[originals[equal]] + weights[copies[equal]]) / 2
-    kept[copies[equal]] = False
-    return replace(readings, weights=weights).select(kept)
-
-
 def _with_anchors(
     readings: Readings, anchors: Mapping[Any, Any], dim: int | None
 ) -> tuple[Readings, Floats]:
@@ -273,9 +207,10 @@ def _with_anchors(
                 f"anchor {key!r} is not among the points, which run from {readings.name(0)!r} "
                 f"to {readings.name(readings.n_points - 1)!r}"
             )
-        if point.shape != (dim,) or not np.isfinite(point).all():
+        if point.shape != (dim,) or not (abs(point) <= LARGEST).all():
             raise RankfillError(
-                f"anchor {key!r} is {point.tolist()}; expected {dim} finite numbers"
+                f"anchor {key!r} is {point.tolist()}; expected {dim} finite numbers, of size "
+                f"{LARGEST:g} at most"
             )
         pins[places[key]] = point
     return readings, pins

@@ -9,16 +9,19 @@ import numpy as np
 
 from rankfill.backends.pool import open_pool
 from rankfill.core.arrays import Floats, Indices
+from rankfill.core.errors import RankfillError
 from rankfill.tasks.checks import check_count, generator
-from rankfill.tasks.positioning.assessment import Assessment, Groups, arranged, assess
-from rankfill.tasks.positioning.fitting import Fitted, fit_ranges
-from rankfill.tasks.positioning.inputs import Readings, read_inputs
+from rankfill.tasks.positioning.inputs import read_inputs
 from rankfill.tasks.positioning.network import Network
+from rankfill.tasks.positioning.readings import LARGEST, Readings
 from rankfill.tasks.positioning.result import Frame, LocationReport, Locations, Ranges, WildRange
+from rankfill.tasks.positioning.solving import Solved, solve
 from rankfill.tasks.positioning.wording import describe
 
 # In typical ranges: whole numbers may be exact, so no coarser rounding than this is assumed.
 _COARSEST_ROUNDING = 0.005
+# In typical ranges, and as a share of the heaviest: past these, products overflow.
+_WIDEST, _FAINTEST_WEIGHT = 1e50, 1e-40
 
 
 def locate(
@@ -59,25 +62,21 @@ def locate(
     readings, pins = read_inputs(distances, weights, anchors, dim)
     units = _Units.of(readings, pins)
     network, nodes = Network(
-        readings.first.astype(np.int64),
-        readings.second.astype(np.int64),
+        readings.first.astype(np.int64, copy=False),
+        readings.second.astype(np.int64, copy=False),
         readings.values / units.length,
-        readings.weights / units.weight,
+        np.maximum(readings.weights, _FAINTEST_WEIGHT * readings.weights.max()) / units.weight,
         ~np.isnan(pins[:, 0]),
-    ).excerpt(np.ones(len(readings.values), bool))
+    ).compact()
     rounding = min(_rounding(readings.values) / units.length, _COARSEST_ROUNDING)
     scaled = np.nan_to_num(pins[nodes] - units.origin) / units.length
 
     with open_pool(1):
-        options: dict[str, Any] = {"robust": bool(robust), "fit_bias": bool(bias), "rng": random}
-        fitted, groups = (
-            fit_ranges(network, scaled, rounding=rounding, **options),
-            Groups.of(network),
+        solved = solve(
+            network, scaled, robust=bool(robust), fit_bias=bool(bias), rounding=rounding, rng=random
         )
-        fitted = fitted._replace(layout=fitted.layout._replace(points=arranged(fitted, groups)))
-        found = assess(fitted, groups, **options)
 
-    where = _located(readings, pins, nodes, units, fitted, groups, found)
+    where, found = _located(readings, pins, network, nodes, units, solved), solved.found
     span = None if found.missing_axes is None else pins.shape[1] - found.missing_axes
     message, seconds = describe(where, span, found.tested), time.perf_counter() - started
     return replace(where, report=replace(where.report, message=message, seconds=seconds))
@@ -95,7 +94,15 @@ class _Units(NamedTuple):
         anchors, positive = pins[~np.isnan(pins[:, 0])], readings.values[readings.values > 0]
         origin = np.median(anchors, axis=0) if len(anchors) else np.zeros(pins.shape[1])
         length = float(np.median(positive)) if len(positive) else 1.0
-        return cls(origin, length, float(np.median(readings.weights)))
+        extent = max(readings.values.max(), abs(anchors - origin).max(initial=0))
+        if length < max(1 / LARGEST, extent / _WIDEST):
+            raise RankfillError(
+                f"a typical distance of {length:g} is too small: the limit is {1 / LARGEST:g}, and "
+                f"{1 / _WIDEST:g} of the longest distance or the anchors' extent, here {extent:g}"
+            )
+        heaviest = float(readings.weights.max())
+        middling = max(float(np.median(readings.weights / heaviest)), _FAINTEST_WEIGHT)
+        return cls(origin, length, middling * heaviest)
 
 
 def _rounding(values: Floats) -> float:
@@ -110,14 +117,13 @@ def _rounding(values: Floats) -> float:
 def _located(
     readings: Readings,
     pins: Floats,
+    network: Network,
     nodes: Indices,
     units: _Units,
-    fitted: Fitted,
-    groups: Groups,
-    found: Assessment,
+    solved: Solved,
 ) -> Locations:
     """Back in the user's units, with the points that have no range put back among `nodes`."""
-    anchored, layout, wild = ~np.isnan(pins[:, 0]), fitted.layout, fitted.verdict.wild
+    anchored, (layout, wild, noise, groups, found) = ~np.isnan(pins[:, 0]), solved
     points, labels = pins.copy(), np.where(anchored, 0, -1)
     points[nodes] = layout.points * units.length + units.origin
     points[anchored] = pins[anchored]
@@ -125,7 +131,7 @@ def _located(
     uncertainty = np.where(anchored, 0, math.inf)
     uncertainty[nodes] = found.spread.points * units.length
 
-    lengths = (fitted.network.lengths(layout.points) + layout.bias) * units.length
+    lengths = (network.lengths(layout.points) + layout.bias) * units.length
     ranges = Ranges(readings.first, readings.second, readings.values, lengths, wild)
     errors = abs(lengths - readings.values)
     worst = np.flatnonzero(wild)[np.argsort(-errors[wild], kind="stable")]
@@ -146,7 +152,7 @@ def _located(
             )
         ),
         misfit=float(np.sqrt(np.mean((errors[~wild] / units.length) ** 2))) * units.length,
-        noise=fitted.noise * units.length * math.sqrt(units.weight),
+        noise=noise * units.length * math.sqrt(units.weight),
         bias=layout.bias * units.length,
         bias_uncertainty=found.spread.bias * units.length,
         seconds=0.0,

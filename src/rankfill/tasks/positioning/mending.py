@@ -5,17 +5,16 @@ import numpy as np
 from rankfill.core.arrays import Floats, Indices
 from rankfill.tasks.positioning.descent import CUTOFF, Layout, losses, part_losses, relax
 from rankfill.tasks.positioning.network import Network
-from rankfill.tasks.positioning.noise import rough_noise
+from rankfill.tasks.positioning.noise import SUSPECT, rough_noise, shortcuts
 from rankfill.tasks.positioning.patches import Patches, batches, cover
 from rankfill.tasks.positioning.placement import CAP, Reach, extend, relocate
 from rankfill.tasks.positioning.stitching import stitch
 
-_STRAINED = 4.0
 _SHAKES = 5
 # In variances: a smaller gain on a patch is no reason to stitch again.
 _WORTHWHILE = 10.0
 # Patches and clumps are relaxed too briefly to tell finer errors apart.
-_FINEST = 0.01
+FINEST = 0.01
 
 
 class Mender:
@@ -43,12 +42,12 @@ class Mender:
         """
         network = self._network
         seeds = np.argsort(-self.doubts)[: np.count_nonzero(self.doubts)]
-        members = cover(network, seeds, size)
+        members = cover(self._mended, seeds, size)
         shapes, gains = self._improved(members)
         if not (gains > _WORTHWHILE).any():
             return None
         seeds = np.concatenate([seeds, self._rng.permutation(network.n_points)])
-        rest = cover(network, seeds, size)[len(members) :]
+        rest = cover(self._mended, seeds, size)[len(members) :]
         # An old shape that straddles a fold would vote for keeping it.
         folded = np.zeros(network.n_points, bool)
         folded[members[gains > _WORTHWHILE]] = True
@@ -77,7 +76,8 @@ class Mender:
         # The rim is not shaken, but it may give way: it has grown used to the old shape.
         free[members], shaken[members[:, : 2 * size // 5]] = True, True
         clumps, nodes = network.around(free)
-        hearts, loose, whole = clumps.with_pins(~shaken[nodes]), clumps.movable, self.points.copy()
+        hearts = self._mended.around(free)[0].with_pins(~shaken[nodes])
+        loose, whole = clumps.movable, self.points.copy()
 
         def finished(places: Floats) -> tuple[Floats, Floats]:
             relax(clumps, places, CUTOFF * self._noise, dim, np.zeros(15 * dim))
@@ -101,10 +101,15 @@ class Mender:
 
     def _adopt(self, points: Floats) -> None:
         network, self.points = self._network, points
-        self._noise = max(rough_noise(network, Layout(points)), _FINEST)
+        self._noise = max(rough_noise(network, Layout(points)), FINEST)
         self._reach = reach = Reach.of(network, points)
         residuals = Layout(points).residuals(network)
-        strained = network.weights * residuals**2 > (_STRAINED * self._noise) ** 2
+        strained = network.weights * residuals**2 > (SUSPECT * self._noise) ** 2
+        # Patches are cut and shaped as if the shortcuts had their fitted lengths.
+        short = shortcuts(network, residuals, self._noise)
+        self._mended = network.with_readings(
+            network.values + residuals * short, np.where(short, 0.01, 1) * network.weights
+        )
         # A reading far too long is more likely wild, and if a fold causes it, that also crowds.
         self.doubts = network.at_points(strained & (residuals > -0.45 * network.values))
         """For each point, its badly fitting ranges and its excess of close points with no range."""
@@ -117,7 +122,7 @@ class Mender:
         """Each patch's best shape, and by how much it beats the present one."""
         best, gains = self.points[members], np.zeros(len(members))
         for batch in batches(members):
-            patches = Patches(self._network, members[batch], self.points.shape[1])
+            patches = Patches(self._mended, members[batch], self.points.shape[1])
             best[batch], before = self._finished(patches, best[batch] - best[batch, :1])
             for _ in range(_SHAKES):
                 shapes, costs = self._finished(patches, patches.shaken(self._rng))

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.kernels import graph
+from rankfill.kernels.ranges import measure
 
 
 class Adjacency(NamedTuple):
@@ -88,7 +89,9 @@ class Network:
         return points.take(self.first, axis=0) - points.take(self.second, axis=0)
 
     def lengths(self, points: Floats) -> Floats:
-        return norms(self.offsets(points))
+        lengths = np.empty(len(self))
+        measure(np.ascontiguousarray(points), self.first, self.second, lengths)
+        return lengths
 
     def with_readings(self, values: Floats, weights: Floats) -> Self:
         """The same graph, with all that is already known about it."""
@@ -106,13 +109,18 @@ class Network:
 
     def excerpt(self, kept: Flags | Indices) -> tuple[Self, Indices]:
         """Some of the ranges among just their own points, and which points those are."""
-        part = self.select(kept)
-        if len(part) > self.n_points // 8:
-            nodes = np.flatnonzero(part.degrees)
-            ends = ((part.degrees > 0).cumsum() - 1)[np.array([part.first, part.second])]
+        return self.select(kept).compact()
+
+    def compact(self) -> tuple[Self, Indices]:
+        """The network without the points that have no range, and which points are left."""
+        if len(self) > self.n_points // 8:
+            nodes = np.flatnonzero(self.degrees)
+            if len(nodes) == self.n_points:
+                return self, nodes
+            ends = ((self.degrees > 0).cumsum() - 1)[np.array([self.first, self.second])]
         else:
-            nodes, ends = np.unique([part.first, part.second], return_inverse=True)
-        return replace(part, first=ends[0], second=ends[1], pinned=self.pinned[nodes]), nodes
+            nodes, ends = np.unique([self.first, self.second], return_inverse=True)
+        return replace(self, first=ends[0], second=ends[1], pinned=self.pinned[nodes]), nodes
 
     def around(self, free: Flags) -> tuple[Self, Indices]:
         """The excerpt that holds the `free` points' ranges, with every other point pinned."""
@@ -136,6 +144,13 @@ class Network:
         starts, others, ranges = self.adjacency
         arrays = self.values[ranges], others.astype(np.int32), starts.astype(np.int32)
         return csr_array(arrays, (self.n_points, self.n_points))
+
+    def as_links(self) -> csr_array:
+        """A 1 for each point's distinct neighbours."""
+        links = self.as_graph()
+        links.sum_duplicates()
+        links.data[:] = 1
+        return links
 
     def spare(self, dim: int) -> int:
         """About how many ranges there are beyond those that the coordinates can absorb."""

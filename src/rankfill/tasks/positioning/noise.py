@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import bdtrc, stdtrit
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.tasks.positioning.descent import Layout
@@ -19,9 +19,12 @@ SUSPECT = 4.0
 _GROWTHS = (0.0, 0.3, 0.6, 0.8, 0.92)
 _EVIDENCE_FOR_GROWTH = 10.0
 _FALSE_ALARMS = 0.02
+_SAMPLE = 20_000
 _LIMIT_IF_THIN = 12.0
 # In typical ranges: an error that needs no statistics.
 _GROSS = 1.5
+_SHORT = 0.3
+_FEWEST_IN_A_KNOT = 4
 _FEWEST_PARTS, _TIMES_THE_MIDDLING = 10, 9.0
 
 
@@ -31,6 +34,21 @@ def rough_noise(network: Network, layout: Layout) -> float:
     spare = max(network.spare(layout.points.shape[1]), 1)
     place = len(sizes) - 1 - int(0.6 * spare)
     return max(1.6 * float(np.partition(sizes, place)[place]), FAINTEST)
+
+
+def shortcuts(network: Network, residuals: Floats, noise: float) -> Flags:
+    """The readings that are far too short. Each would bend every path that can use it."""
+    strained = np.sqrt(network.weights) * residuals > SUSPECT * noise
+    return strained & (residuals > _SHORT * network.values)
+
+
+def knots(first: Indices, second: Indices, wild: Flags) -> Indices:
+    """The points with more wild ranges than chance explains. A fold often leaves such a knot."""
+    counts = np.bincount(np.concatenate([first[wild], second[wild]]))
+    points = np.flatnonzero(counts >= _FEWEST_IN_A_KNOT)
+    degrees = np.bincount(np.concatenate([first, second]))
+    chances = bdtrc(counts[points] - 1, degrees[points], wild.mean())
+    return points[chances < _FALSE_ALARMS / len(degrees)]
 
 
 def graded(network: Network, layout: Layout) -> Network:
@@ -74,10 +92,8 @@ def judge(
     variances = (total - squares * used).clip(0.01 * total) / spare.clip(1)
     most_noise = math.sqrt(_most_variance(totals, spares))
     variances = variances.clip(max=most_noise**2)
-    # Benjamini and Hochberg's rule: where many readings are wild, one more is less surprising.
-    chance = _FALSE_ALARMS * (1 + last.wild.sum()) / (2 * len(network))
     fewest = max(int(spare.min()), 1)
-    limits = stdtrit([fewest, fewest + 1], min(chance, 0.005))[(spare > fewest).astype(int)]
+    limits = np.where(spare > fewest, _limit(fewest + 1, last.wild), _limit(fewest, last.wild))
     # An end with no other range to spare may simply have come to rest on the wrong side.
     others = np.where(network.pinned, np.inf, network.at_points(used))
     thin = np.minimum(others[network.first], others[network.second]) - used <= units.shape[1]
@@ -98,6 +114,30 @@ def judge(
     worst[network.pinned] = 0
     wild &= last.wild | (squares >= np.maximum(worst[network.first], worst[network.second]))
     return Verdict(network.weights / shape, wild, most_noise)
+
+
+def judge_evenly(
+    network: Network, points: Floats, wild: Flags, spare: int, rounding: float
+) -> Flags:
+    """`judge` where each point has so many ranges that all have about the same, small leverage."""
+    lengths = network.lengths(points)
+    residuals = lengths - network.values
+    squares, spare = network.weights * residuals * residuals, spare - int(np.count_nonzero(wild))
+    some = np.flatnonzero(~wild[:: (stride := len(network) // _SAMPLE + 1)]) * stride
+    if growth := _growth(squares[some], lengths[some]):
+        squares /= _shape(growth, lengths)
+    # Every reading is judged as if left out of the fit, which then adds its own error.
+    leverage = 1 - spare / len(network)
+    bound = _limit(spare, wild) ** 2 * (squares.sum() - squares[wild].sum()) / max(spare, 1)
+    found = squares > bound * (1 + leverage)
+    found[found] = abs(residuals[found]) > max(rounding, 100 * FAINTEST)
+    return found
+
+
+def _limit(spare: int, wild: Flags) -> float:
+    """In deviations, by Benjamini and Hochberg: among many wild, one more is less surprising."""
+    chance = _FALSE_ALARMS * (1 + np.count_nonzero(wild)) / (2 * len(wild))
+    return -float(stdtrit(max(spare, 1), min(chance, 0.005)))
 
 
 def _most_variance(totals: Floats, spares: Indices) -> float:
@@ -137,7 +177,7 @@ def _growth(squares: Floats, lengths: Floats) -> float:
     """The likeliest growth of the variance with range, if the residuals clearly show one."""
     if len(squares) < 30 or squares.mean() < FAINTEST**2:
         return 0.0
-    stride = len(squares) // 20_000 + 1
+    stride = len(squares) // _SAMPLE + 1
     squares, shapes = squares[::stride], [_shape(growth, lengths[::stride]) for growth in _GROWTHS]
     costs = [len(s) * math.log((squares / s).mean() + 1e-300) + np.log(s).sum() for s in shapes]
     best = int(np.argmin(costs))

@@ -166,10 +166,7 @@ def _closure(network: Network, points: Floats, known: Flags) -> Flags:
 
 def _core(network: Network, body: Flags, least: int) -> Flags:
     """What is left when points outside `body` with under `least` neighbours are peeled away."""
-    links = network.as_graph()
-    links.sum_duplicates()
-    links.data[:] = 1
-    kept = np.ones(network.n_points, bool)
+    links, kept = network.as_links(), np.ones(network.n_points, bool)
     while (thin := kept & ~body & (links @ kept < least)).any():
         kept &= ~thin
     return kept

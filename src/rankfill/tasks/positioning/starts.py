@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from rankfill.core.arrays import Floats
 from rankfill.core.observations import Observations
 from rankfill.tasks.positioning.descent import relax
-from rankfill.tasks.positioning.geometry import aligned, principal_axes
+from rankfill.tasks.positioning.geometry import aligned, principal_axes, scaled_from_landmarks
 from rankfill.tasks.positioning.network import Network
 from rankfill.tasks.positioning.placement import extend
 from rankfill.tasks.positioning.stiffness import Springs, Stiffness, directions
@@ -23,13 +23,8 @@ def from_paths(network: Network, pins: Floats, rng: np.random.Generator) -> Floa
     """Classical scaling of shortest paths to a few landmarks: for compact regions."""
     dim, free = pins.shape[1], network.braced(pins)
     landmarks = rng.permutation(network.n_points)[:_LANDMARKS]
-    squares = dijkstra(free.as_graph(), indices=landmarks) ** 2
-    products = -0.5 * (squares - squares[:, landmarks].mean(axis=1, keepdims=True))
-    products -= products.mean(axis=0)
-    lifted = np.zeros((network.n_points, dim + _EXTRA_DIMENSIONS))
-    spreads, axes = np.linalg.eigh(products[:, landmarks])
-    kept = np.flatnonzero(spreads > 1e-12 * spreads[-1])[::-1][: lifted.shape[1]]
-    lifted[:, : len(kept)] = products.T @ axes[:, kept] / np.sqrt(spreads[kept])
+    paths = dijkstra(free.as_graph(), indices=landmarks)
+    lifted = scaled_from_landmarks(paths, landmarks, dim + _EXTRA_DIMENSIONS)
     if abs(free.lengths(lifted[:, :dim]) - free.values).max() > 1e-9:
         lifted += 1e-3 * rng.standard_normal(lifted.shape)
         lifted = _flattened(free, lifted, dim)
@@ -72,6 +67,18 @@ def from_chance(network: Network, pins: Floats, rng: np.random.Generator, extra:
     if network.pinned.any():
         lifted[network.pinned] = 0
         lifted[:, :dim] += np.where(network.pinned[:, None], pins, _centres(network, pins))
+    return _flattened(network, lifted, dim)[:, :dim].copy()
+
+
+def shaken(network: Network, points: Floats, rng: np.random.Generator) -> Floats:
+    """A layout near `points`: those around a strained one are thrown about in extra dimensions."""
+    size, dim = points.shape
+    strains = network.at_points(network.weights * (network.lengths(points) - network.values) ** 2)
+    centre = int((strains * ~network.pinned * rng.exponential(size=size)).argmax())
+    hops = dijkstra(network.as_graph(), indices=[centre], unweighted=True)[0] + rng.random(size)
+    thrown = (hops <= np.quantile(hops, rng.uniform(0.1, 0.7), method="lower")) & ~network.pinned
+    lifted = np.pad(points, ((0, 0), (0, _EXTRA_DIMENSIONS)))
+    lifted[thrown] += rng.standard_normal(lifted[thrown].shape)
     return _flattened(network, lifted, dim)[:, :dim].copy()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.wording import counted, listed
 from rankfill.tasks.positioning.network import split_by
+from rankfill.tasks.positioning.noise import knots
 from rankfill.tasks.positioning.result import Locations
 
 _LARGE_MISFIT, _MANY_WILD = 0.2, 0.15
@@ -83,6 +84,11 @@ def _fit(where: Locations, name: Callable[[int], Hashable]) -> Iterator[str]:
         )
     if len(wild) > max(_MANY_WILD * len(errors), 3):
         yield "Warning: so many wild ranges may mean wrong anchors, or too few dimensions."
+    elif wild and len(knotted := knots(ranges.first, ranges.second, ranges.wild)):
+        yield (
+            f"Warning: wild ranges gather at {listed(knotted, lambda k: str(name(int(k))))}. "
+            "Either those points measure badly, or the map is folded there."
+        )
 
 
 def _frame(where: Locations, span: int | None, named: Callable[[Indices], str]) -> Iterator[str]:
