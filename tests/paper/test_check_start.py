@@ -38,6 +38,15 @@ def test_the_condition_holds_whether_or_not_the_start_is_closer(oversampling, cl
     assert pickle.loads(pickle.dumps(check)) == check
 
 
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_scale_leaves_the_check_alone(scale):
+    data = random_instance((12, 10), 2, 2.2, 3).data
+    scaled = rf.Observations(data.rows, data.cols, scale * data.values, data.shape)
+    first, second = rf.check_start(data, 2), rf.check_start(scaled, 2)
+    assert [second.left / scale, second.right / scale] == pytest.approx([first.left, first.right])
+    assert second.distance == pytest.approx(first.distance, rel=1e-4)
+
+
 def test_noise_is_not_predicted():
     rng = np.random.default_rng(0)
     matrix = np.where(rng.random((15, 15)) < 0.7, rng.standard_normal((15, 15)), np.nan)

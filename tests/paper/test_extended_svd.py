@@ -144,6 +144,22 @@ def test_a_failed_search_warns_and_reports_true_defects(monkeypatch):
     assert result.defects == pytest.approx(recomputed_defects(data, result), abs=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(6, 6), (9, 5), (5, 9)])
+@pytest.mark.parametrize("scale", [1e-100, 3.7, 1e100])
+def test_scale_and_order_leave_the_answer_alone(shape, scale):
+    rng = np.random.default_rng(sum(shape))
+    data = np.where(rng.random(shape) < 0.7, rng.standard_normal(shape), np.nan)
+    rows, cols = (rng.permutation(size) for size in shape)
+    changed = scale * data[rows][:, cols]
+    kept = changed.copy()
+    first, second = extended_svd(data), extended_svd(changed)
+    assert second.s / scale == pytest.approx(first.s, rel=1e-8)
+    assert second.u == pytest.approx(first.u[rows], abs=1e-8)
+    assert second.vt == pytest.approx(first.vt[:, cols], abs=1e-8)
+    assert np.array_equal(changed, kept, equal_nan=True)
+    assert repr(first).startswith(f"Extended SVD of a {shape[0]} x {shape[1]} matrix")
+
+
 def test_truncation_keeps_the_largest_terms():
     data = instance((8, 10), 0.6)
     full, kept = extended_svd(data), extended_svd(data, rank=3)
@@ -182,7 +198,7 @@ def test_every_form_of_input_gives_the_same_answer_without_warnings():
         (np.full((2, 2), np.nan), None, "no observed entries"),
         ([[1.0, np.inf]], None, "finite"),
         (np.full((3, 3), 1e308), None, "overflows"),
-        *[(np.eye(3), rank, "from 1 to 3") for rank in (0, 4, 1.5, True, "2")],
+        *[(np.eye(3), rank, "^rank ") for rank in (0, 4, 1.5, True, "2")],
     ],
 )
 def test_refusals(data, rank, message):

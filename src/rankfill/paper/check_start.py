@@ -12,7 +12,7 @@ from rankfill.backends.threads import Backend
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations
-from rankfill.paper.extended_svd import MAX_CELLS, MAX_TERMS, extended_svd
+from rankfill.paper.extended_svd import extended_svd, is_too_large
 from rankfill.solvers.loop import Run
 from rankfill.strategy.starts import rank_one_start
 from rankfill.tasks.checks import check_rank, generator
@@ -115,8 +115,7 @@ def _cross_validate(entries: Entries, rank: int, rng: np.random.Generator) -> tu
 
 
 def _truncation_error(entries: Entries, rank: int) -> float:
-    n_terms = min(entries.shape)
-    if n_terms > min(MAX_TERMS, len(entries)) or math.prod(entries.shape) > MAX_CELLS:
+    if is_too_large(*entries.shape) or len(entries) < min(entries.shape):
         return math.nan
     data = Observations(entries.rows, entries.cols, entries.values, entries.shape)
     terms = extended_svd(data, rank)

@@ -3,17 +3,19 @@
 import warnings
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Integral
 from typing import Any, TypedDict
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from rankfill.backends.pool import open_pool
 from rankfill.core.arrays import Flags, Floats
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
+from rankfill.core.wording import counted, listed
 from rankfill.paper.extended_svd_candidates import Candidate, column_by_column, plain_svd, searches
+from rankfill.paper.extended_svd_standard import Standard
 from rankfill.paper.extended_svd_terms import off_diagonal
+from rankfill.tasks.checks import check_rank
 from rankfill.tasks.inputs import as_observations
 
 MAX_TERMS = 64
@@ -37,7 +39,7 @@ class Defects(TypedDict):
     """The norm of UᵀU off its diagonal. No column of U is shorter than 1."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ExtendedSVD:
     """``(u * s) @ vt``, with `s` non-negative and in descending order."""
 
@@ -47,6 +49,14 @@ class ExtendedSVD:
     defects: Defects
     """Of these factors. After truncation, reconstruction counts the terms that were dropped."""
 
+    def __repr__(self) -> str:
+        defects = ", ".join(f"{name} {size:.2g}" for name, size in self.defects.items())
+        return (
+            f"Extended SVD of a {len(self.u)} x {self.vt.shape[1]} matrix, in "
+            f"{counted(len(self.s), 'term')}\nSizes: {listed(self.s, '{:.4g}'.format)}\n"
+            f"Defects: {defects}"
+        )
+
 
 def extended_svd(data: Any, rank: int | None = None) -> ExtendedSVD:
     """Write a partly observed m × n matrix as min(m, n) terms that are orthonormal on Ω.
@@ -54,7 +64,8 @@ def extended_svd(data: Any, rank: int | None = None) -> ExtendedSVD:
     UΣVᵀ equals the data on the observed entries Ω, VᵀV = I, and the terms uₖvₖᵀ are orthonormal
     under the Ω inner product, each to 1e-8; a warning says if no such terms were found. The
     paper also asks for a diagonal UᵀU, which cannot hold in general and is minimised instead.
-    With nothing missing this is the SVD. Otherwise it is one answer of many, the same on each call.
+    With nothing missing this is the SVD. Otherwise it is one answer of many, which does not
+    depend on the data's scale or order.
 
     Parameters
     ----------
@@ -65,16 +76,12 @@ def extended_svd(data: Any, rank: int | None = None) -> ExtendedSVD:
         Keep only this many of the largest terms. It saves no time.
     """
     matrix, observed = _dense(data)
-    n_terms = min(matrix.shape)
-    if rank is None:
-        rank = n_terms
-    elif isinstance(rank, bool) or not isinstance(rank, Integral) or not 1 <= rank <= n_terms:
-        raise RankfillError(f"rank must be a whole number from 1 to {n_terms}, not {rank!r}")
+    check_rank(rank, (len(matrix), matrix.shape[1]))
     # Scaling by a power of two is exact, and keeps squares from overflowing or vanishing.
     _, exponent = np.frexp(np.abs(matrix).max())
     matrix = np.ldexp(matrix, -exponent)
     # A term can vanish on Ω along the way; the resulting NaN rejects that step or candidate.
-    with threadpool_limits(1, user_api="blas"), np.errstate(all="ignore"):
+    with open_pool(1), np.errstate(all="ignore"):
         # Any orthonormal terms describe a matrix of zeros, so borrow those of another.
         full = _best_found(matrix if matrix.any() else observed.astype(np.float64), observed)
         u, s, vt = full.u[:, :rank], full.s[:rank] * matrix.any(), full.vt[:rank]
@@ -110,8 +117,12 @@ def _dense(data: Any) -> tuple[Floats, Flags]:
     return matrix, observed
 
 
+def is_too_large(n_rows: int, n_cols: int) -> bool:
+    return min(n_rows, n_cols) > MAX_TERMS or n_rows * n_cols > MAX_CELLS
+
+
 def _check_size(n_rows: int, n_cols: int) -> None:
-    if min(n_rows, n_cols) > MAX_TERMS or n_rows * n_cols > MAX_CELLS:
+    if is_too_large(n_rows, n_cols):
         raise RankfillError(
             f"a {n_rows} x {n_cols} matrix is too large for the extended SVD, whose cost grows as "
             f"the fourth power of the size: the limit is {MAX_CELLS:,} cells, with the shorter "
@@ -123,15 +134,20 @@ def _best_found(matrix: Floats, observed: Flags) -> ExtendedSVD:
     plain = _measured(plain_svd(matrix), matrix, observed)
     if _shortfall(plain.defects) == TOLERANCE:
         return plain
-    found, attempts = [plain], MAX_SEARCHES
-    if (fallback := column_by_column(matrix, observed)) is not None:
-        found.append(_measured(fallback, matrix, observed))
+    standard = Standard.of(matrix, observed)
+
+    def restored(candidate: Candidate) -> ExtendedSVD:
+        return _measured(standard.restored(candidate), matrix, observed)
+
+    found, attempts, series = [plain], MAX_SEARCHES, searches(standard.matrix, standard.observed)
+    if (fallback := column_by_column(standard.matrix, standard.observed)) is not None:
+        found.append(restored(fallback))
         attempts = FEW_SEARCHES
     # Where attempts are cheap and there are unknowns enough, a few more often win all four.
     n_terms = min(matrix.shape)
     hopeful = n_terms <= FEW_TERMS and (~observed).sum() >= n_terms * (n_terms - 1) / 2
-    for count, candidate in enumerate(islice(searches(matrix, observed), attempts), start=1):
-        found.append(_measured(candidate, matrix, observed))
+    for count, candidate in enumerate(islice(series, attempts), start=1):
+        found.append(restored(candidate))
         exact = [each for each in found[-count:] if _shortfall(each.defects) == TOLERANCE]
         retry = hopeful and count < FEW_SEARCHES
         if any(not retry or each.defects["u_diagonal"] < TOLERANCE for each in exact):

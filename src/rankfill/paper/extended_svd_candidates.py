@@ -12,7 +12,8 @@ from rankfill.core.arrays import Flags, Floats
 from rankfill.paper.extended_svd_search import diagonalise, remove_overlaps
 from rankfill.paper.extended_svd_terms import GradedTerms, Pattern, Terms
 
-ZERO_SINGULAR_VALUE = 1e-13
+# Above what the rounding of the entries for a search adds.
+ZERO_SINGULAR_VALUE = 2e-10
 NEARLY_FULL = 0.85
 
 

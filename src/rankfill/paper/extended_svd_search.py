@@ -21,6 +21,8 @@ WITHIN_REACH = 0.5
 LONGEST_NEWTON_STEP = 0.3
 MAX_RETREATS = 16
 NEGLIGIBLE = 1e-11
+# From here Newton's method finishes sooner than descent.
+CLOSE = 1e-4
 
 
 def diagonalise(terms: Terms) -> Terms:
@@ -34,7 +36,7 @@ def diagonalise(terms: Terms) -> Terms:
     stage = 0
     for _ in range(MAX_ROUNDS):
         before = np.linalg.norm(terms.u_products)
-        if stage == len(penalties) or before + np.linalg.norm(terms.overlaps) < NEGLIGIBLE:
+        if stage == len(penalties) or before + np.linalg.norm(terms.overlaps) < CLOSE:
             break
         terms = _descend(terms, _Lagrangian(multipliers, penalties[stage]))
         multipliers = multipliers + penalties[stage] * terms.overlaps

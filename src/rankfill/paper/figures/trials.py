@@ -66,7 +66,8 @@ def workers(count: int) -> Iterator[Mapper]:
     executor = ProcessPoolExecutor(count, get_context("spawn"), _prepare_worker)
 
     def mapper(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-        results = (executor.map if count > 1 else map)(function, jobs)
+        with _interrupts_held():
+            results = (executor.map if count > 1 else map)(function, jobs)
         return list(tqdm(results, total=len(jobs), unit="trial", disable=None, leave=False))
 
     try:
@@ -74,6 +75,19 @@ def workers(count: int) -> Iterator[Mapper]:
             yield mapper
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started meanwhile inherit the mask, so Ctrl-C cannot break into their imports."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _prepare_worker() -> None:
