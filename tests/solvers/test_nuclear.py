@@ -113,3 +113,17 @@ def test_limits_and_tolerance_are_kept():
     assert len(short.report.history) == 3
     assert "max_iter" in short.report.message
     assert rf.complete(data, solver="nuclear", tol=1e-13).report.training_error < 1e-7
+
+
+@pytest.mark.parametrize("penalty", [0, 1.5])
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_scale_order_and_transposing_leave_the_minimiser_alone(scale, penalty):
+    rng = np.random.default_rng(4)
+    matrix = rng.standard_normal((24, 2)) @ rng.standard_normal((2, 18))
+    data, order = np.where(rng.random(matrix.shape) < 0.7, matrix, np.nan), rng.permutation(24)
+    changed = scale * data[order].T
+    kept = changed.copy()
+    first = rf.complete(data, solver="nuclear", penalty=penalty).to_dense()
+    second = rf.complete(changed, solver="nuclear", penalty=scale * penalty).to_dense()
+    assert second.T / scale == pytest.approx(first[order], abs=1e-2 if penalty else 1e-7)
+    assert np.array_equal(changed, kept, equal_nan=True)

@@ -17,8 +17,9 @@ _FEWEST_PROBES = 6
 # Before finishing, the probes get a power step for so many rows of the shorter side, up to a limit.
 _ROWS_PER_POWER_STEP, _MOST_POWER_STEPS = 20, 40
 # The softness starts near the data's spectral norm, and falls to this share of it in any case.
-_USUAL_SOFTNESS = 0.02
-_COOLING, _NUDGE = 0.5, 0.8
+_USUAL_SOFTNESS, _COOLING, _NUDGE = 0.02, 0.5, 0.8
+# A penalty shrinks too, so the softness may fall faster and need not fall as far.
+_SOFTNESS_IF_PENALISED, _COOLING_IF_PENALISED = 0.05, 0.3
 # The misfit is kept between these multiples of the move.
 _LEAST_LAG, _MOST_LAG = 1.0, 3.0
 # Above this rank, over the root of the density, a sweep costs more than the steps that it saves.
@@ -53,7 +54,8 @@ class NuclearNorm:
         self._probes = np.zeros((entries.shape[COLS], 0))
         self._length = 1 / entries.density
         self._softness = math.sqrt(len(entries)) * sum(size**-0.5 for size in entries.shape)
-        self._usual_softness = _USUAL_SOFTNESS * self._softness
+        usual = _SOFTNESS_IF_PENALISED if penalty else _USUAL_SOFTNESS
+        self._usual_softness = usual * self._softness
         self._steps_level = 0
 
     def step(self) -> Iterate:
@@ -132,7 +134,7 @@ class NuclearNorm:
     def _adapt_softness(self, misfit: float, move: float) -> None:
         """Too soft, and the multipliers lag behind; too hard, and the matrix crawls."""
         if self._softness > self._usual_softness:
-            self._softness *= _COOLING
+            self._softness *= _COOLING_IF_PENALISED if self._penalty else _COOLING
         elif misfit > _MOST_LAG * move:
             self._softness *= _NUDGE
         elif misfit < _LEAST_LAG * move:
@@ -142,8 +144,8 @@ class NuclearNorm:
         """Rough convergence will do, unless the rank is low enough for this to be a recovery."""
         tol, rank = self._run.tol, reached.factors.rank
         strictness = min(tol / Run.tol, 1.0)
-        # A finer slope comes cheaply with a penalty, and is needed without sweeps.
-        rough_slope = _ROUGH_SLOPE / (1 if self._sweeps and not self._penalty else 10)
+        # Without sweeps the steps are short, and so understate the distance left.
+        rough_slope = _ROUGH_SLOPE / (1 if self._sweeps else 10)
         slope /= math.sqrt(max(rank, 1)) * max(strictness * rough_slope, 1e-10)
         score = max(misfit / max(tol, strictness * _ROUGH_MISFIT, 1e-14), slope)
         self._steps_level = self._steps_level + 1 if slope <= 1 else 0
