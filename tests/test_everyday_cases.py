@@ -11,8 +11,7 @@ from numpy.testing import assert_array_equal
 
 import rankfill as rf
 from rankfill.cli.main import main
-from rankfill.files.options import TableOptions
-from rankfill.files.triplets import read_triplets
+from rankfill.cli.ratings import read_ratings
 from tests.support import low_rank, nan
 
 SMALL = [[1, 2], [2, nan], [3, 6]]
@@ -74,8 +73,8 @@ def test_a_spreadsheets_export_of_one_rating(separator, tmp_path):
         return "\ufeff" + "".join(separator.join(row) + "\r\n" for row in rows)
 
     (tmp_path / "good.csv").write_bytes(export("4.5").encode())
-    read = read_triplets(str(tmp_path / "good.csv"), TableOptions())
-    assert (read.rows.labels, read.cols.labels) == (["u1"], ["Salt, fine"])
+    read = read_ratings(str(tmp_path / "good.csv"), {})
+    assert (read.users.labels, read.items.labels) == (["u1"], ["Salt, fine"])
     assert_array_equal(read.values, [4.5])
     refusal = fitted_from(export("good"), tmp_path)
     assert refusal.exit_code == 2
