@@ -54,7 +54,8 @@ def measure_drift(
     if not ordered and (distances > FAR).sum() <= _FAR_SHARE * len(distances):
         return None
     step = -(-len(rows) // _MOST_ROWS)
-    squares, far, control = _backtest(member.view.forward(rows[::step]), member.factors.rank, work)
+    rank = member.factors.loadings.shape[1]
+    squares, far, control = _backtest(member.view.forward(rows[::step]), rank, work)
     tested = ~np.isnan(squares) & (control > 0)
     if not tested.any():
         return None
