@@ -92,3 +92,12 @@ def test_a_code_for_gaps_among_ratings_is_wild(low_rank, hide, code):
     result = fill_table(table)
     assert result.wild_cells.tolist() == [[3, 0], [9, 0], [40, 0]]
     assert set(result.values[np.isnan(table)]) <= {1, 2, 3, 4, 5}
+
+
+def test_a_negative_code_does_not_cost_amounts_their_sign(low_rank, hide):
+    clean = hide(np.exp(low_rank(100, 5, 1, 0.3)), 0.2)
+    clean[[3, 95], 0] = np.nan
+    coded = clean.copy()
+    coded[[3, 95], 0] = -9999
+    ours, expected = (rf.Imputer().fit(t[:90]).partial_fit(t[90:]) for t in (coded, clean))
+    np.testing.assert_allclose(ours.interval(clean), expected.interval(clean))

@@ -44,6 +44,17 @@ class Columns(NamedTuple):
             + other.n_highest * (other.highest == highest),
         )
 
+    def without_wild_cells(self, fenced: Flags, tame: Floats) -> "Columns":
+        """One -9999 must not cost a column its sign or its top. `tame` rows have gaps for them."""
+        seen = Columns.of(tame)
+        # Fences may have fallen since their cells were left out.
+        lowest, highest = np.fmin(self.lowest, seen.lowest), np.fmax(self.highest, seen.highest)
+        every = self._replace(lowest=lowest, highest=highest)
+        return Columns(
+            self.counts,
+            *(np.where(fenced, *both) for both in zip(seen[1:], every[1:], strict=True)),
+        )
+
     def widened(self, n_new: int) -> "Columns":
         empty = Columns.of(np.full((1, n_new), np.nan))
         return self._make(map(np.append, self, empty))

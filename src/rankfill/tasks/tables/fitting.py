@@ -38,7 +38,7 @@ def fit_table(values: Floats, settings: Settings, work: Work) -> TableModel:
 
 def update_table(model: TableModel, values: Floats, work: Work) -> TableModel:
     """A new model that has also seen these rows."""
-    columns = model.columns.merged(Columns.of(values))
+    columns = model.columns.merged(Columns.of(model.fences.tamed(values)))
     kept = model.kept.plus(values, work.run.rng)
     noisy = model.noisy
     if noisy is None or _outgrown(model, noisy, columns, values) or _newly_wild(model, kept):
@@ -77,6 +77,7 @@ def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: W
     # With a penalty, the fit is by definition that of `complete` on every cell.
     fences = Fences.of(kept.rows) if settings.penalty is None else Fences.none(kept.rows.shape[1])
     tame = fences.tamed(kept.rows)
+    columns = columns.without_wild_cells(fences.standing, tame)
     units, varying = column_units(tame), columns.varying
     model = TableModel(settings, columns, fences, units, None, None, kept, kept.n_seen)
     scaled = model.in_units(tame)

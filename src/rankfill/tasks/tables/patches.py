@@ -39,9 +39,7 @@ class Patches(NamedTuple):
 def start_patches(
     rows: Floats, guide: FactorModel, count: int, rng: np.random.Generator
 ) -> Patches:
-    strongest = guide._replace(
-        loadings=guide.loadings[:, :_MOST_RANK], doubts=guide.doubts[:, :_MOST_RANK]
-    )
+    strongest = guide.strongest(_MOST_RANK)
     return Patches(guide, cluster_centres(_places(guide, rows), count, rng), (strongest,) * count)
 
 
