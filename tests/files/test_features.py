@@ -47,3 +47,11 @@ def test_numbers_come_first_and_postcodes_are_tags(read):
 def test_refusals(read, text, message):
     with pytest.raises(RankfillError, match=message):
         read(text)
+
+
+def test_the_ids_need_not_come_first(tmp_path):
+    (path := tmp_path / "films.csv").write_text("genre,year,movieId\nwar,1990,7\nwar,2001,8\n")
+    assert read_features(str(path), TableOptions()).by_id == {
+        "7": [1990, "0:war"],
+        "8": [2001, "0:war"],
+    }

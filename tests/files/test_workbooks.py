@@ -154,3 +154,10 @@ def test_text_that_a_worksheet_cannot_hold_is_refused(tmp_path):
     with pytest.raises(RankfillError, match="a worksheet cannot hold"):
         write_records(str(tmp_path / "out.xlsx"), ["a"], [[pa.array(["bell\a"], TEXT)]])
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fill_among_texts_with_a_unit_has_it_too(read):
+    table = read(saved(book_of([["mass", "b"], ["5 kg", 1.5], [None, 2], ["7 kg", None]])))
+    filled = table.sheet.rewritten(table.edits(pa.array(["6 kg", "3"], TEXT)))
+    rows = openpyxl.load_workbook(io.BytesIO(filled)).active.values
+    assert list(rows)[2:] == [("6 kg", 2), ("7 kg", 3)]

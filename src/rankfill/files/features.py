@@ -32,10 +32,10 @@ class Features(NamedTuple):
 def read_features(path: str, options: TableOptions) -> Features:
     sheet = read_sheet(path, options, MAX_CELLS)
     records = find_records(sheet, options, _is_name, n_ids=1)
-    key, *cols = records.used
-    if records.header is not None and not records.names[key] and cols:
-        # pandas' unnamed index stands before the ids, unless it holds them.
-        key, *cols = cols if _names_the_key(records.names[cols[0]]) else records.used
+    key = _key_column(records)
+    cols = [col for col in records.used if col != key]
+    if key != records.used[0] and not records.names[cols[0]]:
+        del cols[0]  # pandas' index.
     labels, codes = read_ids(records, key)
     if len(labels) < len(codes):
         again = records.rows[np.argmax(codes != np.arange(len(codes)))]
@@ -66,6 +66,18 @@ def read_features(path: str, options: TableOptions) -> Features:
 
 def _is_name(cell: str) -> bool:
     return names_an_id(cell) or bool(_FEATURE_NAME.fullmatch(cell))
+
+
+def _key_column(records: Records) -> int:
+    """The first, unless it is pandas' unnamed index or repeats itself, and another is named so."""
+    first, *others = records.used
+    named = [col for col in others if _names_the_key(records.names[col])]
+    if not named or _names_the_key(records.names[first]):
+        return first
+    if not records.names[first]:
+        return named[0] if named[0] == others[0] else first
+    cells = {col: records.sheet.column(col, records.rows) for col in (first, *named)}
+    return next((col for col, ids in cells.items() if len(ids.unique()) == len(ids)), first)
 
 
 def _names_the_key(name: str) -> bool:

@@ -13,6 +13,7 @@ from itertools import islice
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+import pyarrow.compute as pc
 from lxml import etree
 from lxml.etree import _Element as Element
 from openpyxl.formula.translate import Translator
@@ -20,7 +21,8 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.grid import parse_numbers
-from rankfill.files.sheet import Edits, Sheet, Texts, coded
+from rankfill.files.sheet import Edits, Sheet, Texts, coded, flags
+from rankfill.files.spelling import spelling_of
 from rankfill.files.writing import MAX_WORKSHEET_ROWS
 
 _STYLE_SAMPLE_ROWS = 200
@@ -64,8 +66,14 @@ def edit_workbook(sheet: Sheet, data: bytes, part: str, edits: Edits) -> bytes:
 
 
 def _as_stored(numbers: Texts, decimal: str) -> list[float | str]:
-    """Only numbers that are stored as text have decimal commas, and fills follow suit."""
-    return numbers.to_pylist() if decimal == "," else parse_numbers(numbers, decimal).tolist()
+    """Only numbers that are stored as text have decimal commas or units, and fills follow suit."""
+    if decimal == ",":
+        return numbers.to_pylist()
+    stored = parse_numbers(numbers, decimal).tolist()
+    for at in np.flatnonzero(flags(pc.match_substring_regex(numbers, r"\D$"))).tolist():
+        if spelling_of(text := numbers[at].as_py()).quantity:
+            stored[at] = text
+    return stored
 
 
 def _recalculating(xml: bytes) -> bytes:
