@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from rankfill.core.errors import RankfillError as RankfillError
     from rankfill.core.observations import Observations as Observations
     from rankfill.core.report import Report as Report
+    from rankfill.files.checkpoints import Checkpoint as Checkpoint
     from rankfill.files.models import load as load
     from rankfill.files.models import save as save
     from rankfill.paper.check_start import check_start as check_start
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `rankfill --help` does not wait for Numba.
 _HOMES = {
+    "Checkpoint": "files.checkpoints",
     "Fit": "tasks.fit",
     "Imputer": "tasks.imputer",
     "Observations": "core.observations",

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rankfill.backends.local import hear
-from rankfill.backends.messages import Messages
+from rankfill.backends.messages import Messages, Stored
 from rankfill.backends.pool import open_pool
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import COLS, ROWS
@@ -53,13 +53,13 @@ def test_a_cavity_is_the_fit_without_its_entry(rank, side, dtype, tolerance):
     rng, view, noise, damping = np.random.default_rng(3), backend.entries.sides[side], 0.3, 0.25
     prior, messages = (
         random_prior(rank, SHAPE[side], rng),
-        Messages.first(backend.entries, factors, 2.0, dtype),
+        Messages.first(backend, factors, 2.0, dtype),
     )
     messages.vectors[1 - side][:, :rank] += rng.standard_normal((len(view.twins), rank))
     messages.variances[1 - side][:] = rng.uniform(0, 1, len(view.twins))
     vectors = messages.vectors[1 - side][view.twins, :rank].astype(float)
     spreads = noise / view.weights + messages.variances[1 - side][view.twins]
-    beliefs = backend.pass_messages(side, messages, prior, noise, damping)
+    beliefs = Stored(backend, messages, [None, None]).hear(side, prior, noise, damping)
 
     residuals, variances = np.empty((2, len(spreads)))
     for node in range(SHAPE[side]):
@@ -113,7 +113,10 @@ def test_threads_do_not_change_a_sweep():
     for threads in (1, 3):
         with open_pool(threads) as pool:
             threaded = Backend(backend.entries, pool)
-            messages = Messages.first(backend.entries, factors, 1.0)
-            results.append(threaded.pass_messages(ROWS, messages, Prior.ridge(12, 1.0), 0.5, 0.1))
+            messages = Messages.first(threaded, factors, 1.0, float)
+            factor, moments, sums = messages.hear(
+                threaded, ROWS, Prior.ridge(12, 1), None, 0.5, 0.1
+            )
+            results.append((factor, moments.scatter, sums))
     for alone, shared in zip(*results, strict=True):
         assert_array_equal(alone, shared)

@@ -179,7 +179,7 @@ def test_fresh_processes_and_thread_counts_agree(model, split):
         ((*SMALL, [1, 1, -1, 1]), r"weights\[2\].* is -1"),
         ((["a", None, "b", "b"], *SMALL[1:]), r"users\[1\] is missing"),
         ((pd.array(["a", "b", None, "b"], "string"), *SMALL[1:]), r"users\[2\] is missing"),
-        (([], [], []), "no observed entries"),
+        (([], [], []), "no ratings"),
         ((SMALL[0],), "data frame"),
     ],
 )

@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the controller looks for it.
 from threadpoolctl import ThreadpoolController
@@ -15,7 +16,7 @@ class Pool:
     """Runs serial kernels side by side. Unlike Numba's own threads, this survives a fork."""
 
     def __init__(self, size: int = 1, executor: ThreadPoolExecutor | None = None) -> None:
-        self._size = size
+        self.size = size
         self._executor = executor
 
     def share(self, n_blocks: int, work: Callable[[Iterator[int]], None]) -> None:
@@ -24,7 +25,7 @@ class Pool:
         helpers = []
         if self._executor is not None:
             helpers = [
-                self._executor.submit(work, blocks) for _ in range(min(self._size, n_blocks) - 1)
+                self._executor.submit(work, blocks) for _ in range(min(self.size, n_blocks) - 1)
             ]
         try:
             work(blocks)
@@ -33,6 +34,16 @@ class Pool:
                 pass
         for helper in helpers:
             helper.result()
+
+    def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        results: list[Any] = [None] * len(items)
+
+        def work(numbers: Iterator[int]) -> None:
+            for number in numbers:
+                results[number] = function(items[number])
+
+        self.share(len(items), work)
+        return results
 
 
 def usable_cores() -> int:

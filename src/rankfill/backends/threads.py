@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankfill.backends.messages import Messages
+from rankfill.backends.arguments import plain, rewritten, unpacked
 from rankfill.backends.pool import Pool
-from rankfill.core.arrays import Floats, Indices
+from rankfill.backends.totals import Totals
+from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
-from rankfill.kernels import products, sweep
+from rankfill.kernels import graph, products, sweep
 from rankfill.kernels.lanes import LANES, padded, padded_zeros
 
 # A block of work is about a quarter of a millisecond, or it is not worth waking a thread.
 _BLOCK_WORK = 250_000
 _MOST_BLOCKS = 64
-_NO_NUMBERS, _NO_VECTORS, _NO_MATRICES = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
+NO_NUMBERS, _NO_VECTORS, NO_MATRICES = np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0))
 
 
 class Solved(NamedTuple):
@@ -31,21 +32,6 @@ class Solved(NamedTuple):
     """Each node's, for `apply_covariances`, if kept."""
 
 
-class Beliefs(NamedTuple):
-    """One side after it has heard the other's messages."""
-
-    factor: Floats
-    covariance: Floats
-    """The mean of the nodes' covariances."""
-    held_out: float
-    """The weighted mean square of the leave-one-out residuals."""
-    perplexity: float
-    """The variance of a normal distribution that finds those residuals as likely as their
-    predicted variances do. Unlike their mean square, a few wild entries cannot hold it up."""
-    surprise: float
-    """How large those residuals are against their predicted variance: 1 if the noise is right."""
-
-
 class Backend:
     """Operations on one set of entries.
 
@@ -55,12 +41,32 @@ class Backend:
 
     def __init__(self, entries: Entries, pool: Pool | None = None) -> None:
         self.entries = entries
-        self._pool = pool or Pool()
+        self.pool = pool or Pool()
         self._cuts: dict[tuple[int, int, int], list[int]] = {}
 
     def on(self, entries: Entries) -> "Backend":
         """The same threads, for other entries."""
-        return self if entries is self.entries else Backend(entries, self._pool)
+        return self if entries is self.entries else Backend(entries, self.pool)
+
+    @property
+    def nearby(self) -> "Backend":
+        """For many small steps: on this machine's threads, if it holds the entries."""
+        return self
+
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """``function(backend, *arguments)`` over each block of entries, merged; here there is one.
+
+        Arguments and results are marked as `backends.arguments` describes.
+        """
+        return unpacked(function(self, *rewritten(arguments, plain)))
+
+    def revalued(self, function: Callable[..., Entries], *arguments: Any) -> "Backend":
+        """For the entries that such a function gives other values or weights."""
+        return self.on(function(self, *rewritten(arguments, plain)))
+
+    def keep(self, side: int, array: Floats) -> Any:
+        """An argument with a row for each node, which is sent to the blocks only once."""
+        return array
 
     def solve(
         self,
@@ -72,14 +78,37 @@ class Backend:
         keep_covariances: bool = False,
     ) -> Solved:
         """Fit each node of one side to the `other` side's factor, by least squares."""
-        view, rank = self.entries.sides[side], other.shape[1]
-        factor = padded_zeros(self.entries.shape[side], rank)
-        covariances = _matrices(len(factor), rank) if keep_covariances else _NO_MATRICES
-        inbox = sweep.Inbox(
-            view.starts, view.values, view.weights, view.others, padded(other), _NO_NUMBERS, 1.0
+        return self.solved(side, self.inbox(side, other), prior, measure, keep_covariances)
+
+    def inbox(self, side: int, other: Floats) -> sweep.Inbox:
+        """What a side hears if the `other` side's factor is taken as certain."""
+        view = self.entries.sides[side]
+        vectors = padded(other, view.values.dtype)
+        return sweep.Inbox(
+            view.starts, view.values, view.weights, view.others, vectors, NO_NUMBERS, 1.0
         )
-        outbox = sweep.Outbox(factor, covariances, _NO_VECTORS, _NO_NUMBERS, 0.0, measure)
-        sums, _ = self._sweep(side, inbox, prior, outbox)
+
+    def accumulate(self, side: int, inbox: sweep.Inbox, totals: Totals) -> Totals:
+        """Add these entries' part to the `totals` of a side that other blocks share."""
+        width = totals.array.shape[2]
+
+        def add(first: int, last: int) -> None:
+            scratch = padded_zeros(sweep.scratch_rows(width), width)
+            sweep.accumulate_nodes(first, last, inbox, totals.rank, totals.array, scratch)
+
+        _run_blocks(
+            self.pool, self._cut(side, width * width // 48 + 2, width * width // 8), add, ()
+        )
+        return totals
+
+    def solved(
+        self, side: int, inbox: sweep.Inbox, prior: Prior, measure: bool, keep_covariances: bool
+    ) -> Solved:
+        rank = len(prior.precision)
+        factor = padded_zeros(self.entries.shape[side], rank)
+        covariances = _matrices(len(factor), rank) if keep_covariances else NO_MATRICES
+        outbox = sweep.Outbox(factor, covariances, _NO_VECTORS, NO_NUMBERS, 0.0, measure)
+        sums, _ = self.sweep(side, inbox, prior, outbox)
         return Solved(factor[:, :rank], sums[sweep.SQUARES], covariances)
 
     def solve_in_turn(
@@ -102,8 +131,8 @@ class Backend:
         # The kernel writes to the array that it reads, so later nodes see earlier ones.
         stacked = padded(np.vstack(factors)[order])
         heard = entries.values[used], entries.weights[used], sources[used], stacked
-        inbox = sweep.Inbox(starts, *heard, _NO_NUMBERS, 1.0)
-        outbox = sweep.Outbox(stacked, _NO_MATRICES, _NO_VECTORS, _NO_NUMBERS, 0.0, False)
+        inbox = sweep.Inbox(starts, *heard, NO_NUMBERS, 1.0)
+        outbox = sweep.Outbox(stacked, NO_MATRICES, _NO_VECTORS, NO_NUMBERS, 0.0, False)
         packed = [pack_prior(prior) for prior in priors]
         scratch = padded_zeros(sweep.scratch_rows(stacked.shape[1]), factors.rank)
         sides = np.where(turns[order] > 0, order >= n_rows, -1)
@@ -111,7 +140,7 @@ class Backend:
         for first, last in pairwise(cuts):
             precision, pulls = packed[sides[first]]
             sweep.sweep_nodes(
-                first, last, inbox, precision, pulls, outbox, _NO_NUMBERS, _NO_VECTORS, scratch
+                first, last, inbox, precision, pulls, outbox, NO_NUMBERS, _NO_VECTORS, scratch
             )
         solved = stacked[places, : factors.rank]
         return Factors(solved[:n_rows], solved[n_rows:])
@@ -122,50 +151,14 @@ class Backend:
         view = self.entries.sides[side]
         factor = padded_zeros(self.entries.shape[side], other.shape[1])
         variances = np.zeros(len(self.entries))
-        inbox = sweep.Inbox(
-            view.starts, view.values, view.weights, view.others, padded(other), _NO_NUMBERS, 1.0
-        )
-        outbox = sweep.Outbox(factor, _NO_MATRICES, _NO_VECTORS, variances, 0.0, False)
-        _, covariance = self._sweep(side, inbox, prior, outbox)
+        outbox = sweep.Outbox(factor, NO_MATRICES, _NO_VECTORS, variances, 0.0, False)
+        _, covariance = self.sweep(side, self.inbox(side, other), prior, outbox)
         odds = variances * view.weights
         return odds if side == ROWS else odds.take(self.entries.sides[ROWS].twins), covariance
 
-    def pass_messages(
-        self,
-        side: int,
-        messages: Messages,
-        prior: Prior,
-        noise: float,
-        damping: float,
-    ) -> Beliefs:
-        """Let one side hear the other's messages, and replace its own."""
-        view, rank = self.entries.sides[side], len(prior.precision)
-        factor = padded_zeros(self.entries.shape[side], rank)
-        heard = messages.vectors[1 - side], messages.variances[1 - side]
-        inbox = sweep.Inbox(view.starts, view.values, view.weights, view.twins, *heard, noise)
-        said = messages.vectors[side], messages.variances[side]
-        outbox = sweep.Outbox(factor, _NO_MATRICES, *said, damping, False)
-        sums, covariance = self._sweep(side, inbox, prior, outbox)
-        return Beliefs(
-            factor[:, :rank],
-            covariance,
-            sums[sweep.HELD_OUT_SQUARES] / len(self.entries),
-            np.exp(sums[sweep.DEVIANCE] / len(self.entries) - 1),
-            sums[sweep.SURPRISE] / sums[sweep.CONFIDENCE],
-        )
-
-    def leave_one_out(self, messages: Messages) -> tuple[Floats, Floats, Floats]:
-        """Each entry's residual without it, and the variance that its row and its column add."""
-        twins, predictions = self.entries.sides[ROWS].twins, np.empty(len(self.entries))
-        places = np.arange(len(twins), dtype=np.int32)
-        left, right = messages.vectors
-        products.sample(0, len(twins), places, twins, left, right, predictions)
-        by_row, by_col = messages.variances
-        return self.entries.values - predictions, by_row, by_col.take(twins)
-
     def sample(self, factors: Factors) -> Floats:
         """The matrix at the observed entries."""
-        return _sample(factors, self.entries.rows, self.entries.cols, self._pool)
+        return _sample(factors, self.entries.rows, self.entries.cols, self.pool)
 
     def residuals(self, factors: Factors) -> Floats:
         """The observed values less the matrix."""
@@ -175,10 +168,13 @@ class Backend:
         """A weighted sum of squares."""
         return float((self.entries.weights * residuals) @ residuals)
 
-    def multiply(self, side: int, data: Floats, dense: Floats) -> Floats:
-        """S @ dense for the rows, or Sᵀ @ dense for the columns; S holds `data` in row order."""
+    def multiply(self, side: int, data: Floats | None, dense: Floats) -> Floats:
+        """S @ dense for the rows, or Sᵀ @ dense for the columns; S holds `data` in row order,
+        or ones."""
         view = self.entries.sides[side]
-        if side == COLS:
+        if data is None:
+            data = NO_NUMBERS
+        elif side == COLS:
             data = data.take(view.twins)
         out = padded_zeros(self.entries.shape[side], dense.shape[1])
         arguments = view.starts, view.others, data, padded(dense), out
@@ -200,6 +196,18 @@ class Backend:
 
         return pull_back
 
+    def lottery(self, rng: np.random.Generator) -> Floats:
+        """A random number from 0 to 1 for each entry, the same however the entries are held."""
+        left, right = (1e3 * (1 + rng.random((size, 1))) for size in self.entries.shape)
+        draws = self.sample(Factors(left, right))
+        return draws - np.floor(draws)
+
+    def grow(self, known: Flags, least: int) -> Flags:
+        """The `known` nodes, rows first, and those that in turn have `least` entries with them."""
+        known = known.copy()
+        graph.grow(*self.entries.graph, least, known)
+        return known
+
     @staticmethod
     def apply_covariances(solved: Solved, vectors: Floats) -> Floats:
         """Each node's covariance times its vector."""
@@ -207,9 +215,10 @@ class Backend:
         products.transform(solved.covariances, padded(vectors), out)
         return out[:, : vectors.shape[1]]
 
-    def _sweep(
+    def sweep(
         self, side: int, inbox: sweep.Inbox, prior: Prior, outbox: sweep.Outbox
     ) -> tuple[Floats, Floats]:
+        """Update one side. Returns the kernel's sums, and the mean of the nodes' covariances."""
         rank, width = len(prior.precision), outbox.factors.shape[1]
         packed = pack_prior(prior)
         cuts = self._cut(side, width * width // 16 + 2, 4 * rank * rank)
@@ -222,13 +231,13 @@ class Backend:
                 arguments = inbox, *packed, outbox, sums[k], covariances[k], scratch
                 sweep.sweep_nodes(cuts[k], cuts[k + 1], *arguments)
 
-        self._pool.share(len(sums), work)
-        return sums.sum(axis=0), covariances.sum(axis=0)[:, :rank] / len(outbox.factors)
+        self.pool.share(len(sums), work)
+        return sums.sum(axis=0), covariances.sum(axis=0)[:, :rank] / max(len(outbox.factors), 1)
 
     def _by_nodes(
         self, side: int, width: int, kernel: Callable[..., None], arguments: tuple[object, ...]
     ) -> None:
-        _run_blocks(self._pool, self._cut(side, width // LANES, 0), kernel, arguments)
+        _run_blocks(self.pool, self._cut(side, width // LANES, 0), kernel, arguments)
 
     def _cut(self, side: int, entry_work: int, node_work: int) -> list[int]:
         """Boundaries of blocks of nodes that hold equal work, counted in rough nanoseconds."""

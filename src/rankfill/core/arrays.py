@@ -20,3 +20,6 @@ class Pieces:
     length: int
     parts: Callable[[], Iterable[NDArray[Any]]]
     """Yields flat arrays whose lengths add up to `length`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.concatenate, (list(self.parts()),)

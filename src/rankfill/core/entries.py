@@ -1,18 +1,20 @@
 """Distinct observed entries, indexed by row and by column."""
 
-from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.counts import COLS as COLS
+from rankfill.core.counts import ROWS as ROWS
+from rankfill.core.counts import Counts
+from rankfill.core.counts import degrees_of_freedom as degrees_of_freedom
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations
 from rankfill.kernels import graph
-
-ROWS, COLS = 0, 1
 
 
 class Side(NamedTuple):
@@ -33,7 +35,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
+class Entries(Counts):
     """Entries sorted by row, then column. No position repeats and every weight is positive."""
 
     rows: Indices
@@ -42,41 +44,75 @@ class Entries:
     weights: Floats
     shape: tuple[int, int]
 
+    is_whole = True
+    """Whether the arrays are at hand, and not in blocks."""
+
     @classmethod
     def merged(cls, observations: Observations, allow_empty: bool = False) -> Self:
         """Drop entries of weight 0, and give a repeated position its weighted mean."""
-        rows, cols, values = observations.rows, observations.cols, observations.values
-        weights = observations.weights
-        if weights is None:
-            weights = np.ones(len(values))
-        elif not (kept := weights > 0).all():
-            rows, cols, values, weights = rows[kept], cols[kept], values[kept], weights[kept]
-        if len(values) == 0 and not allow_empty:
+        entries = cls.listed(observations)
+        if len(entries) == 0 and not allow_empty:
             cause = "every weight is 0" if len(observations) else "there are no observed entries"
             raise RankfillError(f"{cause}, so there is nothing to complete the matrix from")
-        keys = rows.astype(np.int64) * observations.shape[1] + cols
-        if not (keys[1:] > keys[:-1]).all():
-            order = np.argsort(keys)
-            firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-            rows, cols = rows[order[firsts]], cols[order[firsts]]
-            values, weights = values[order], weights[order]
-            if len(firsts) < len(keys):
-                totals = np.add.reduceat(weights, firsts)
-                shares = weights / np.repeat(totals, np.diff(firsts, append=len(keys)))
-                values, weights = np.add.reduceat(shares * values, firsts), totals
-        return cls(rows, cols, values, weights, observations.shape)
+        return entries.in_order()
+
+    @classmethod
+    def listed(cls, observations: Observations) -> Self:
+        """Those of positive weight, as they come; see `in_order`."""
+        rows, cols, values = observations.rows, observations.cols, observations.values
+        weights = ones(len(values)) if observations.weights is None else observations.weights
+        entries = cls(rows, cols, values, weights, observations.shape)
+        return entries.select(weights > 0) if observations.n_weighted < len(values) else entries
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        """Pieces of one shape, one after another; see `in_order`."""
+        rows, cols, values, weights = zip(*(piece.arrays for piece in pieces), strict=True)
+        count, even = sum(map(len, rows)), all((part == 1).all() for part in weights)
+        return cls(
+            *map(np.concatenate, (rows, cols, values)),
+            ones(count) if even else np.concatenate(weights),
+            pieces[0].shape,
+        )
+
+    def in_order(self) -> Self:
+        """Keep the class's promises of order and of no repeats, for arrays that may break them."""
+        order = _sorting(self.rows, self.cols, self.shape)
+        if order is None:
+            return self
+        entries = self.take(order)
+        del order
+        rows, cols, values, weights = entries.arrays
+        repeats = (cols[1:] == cols[:-1]) & (rows[1:] == rows[:-1])
+        if not repeats.any():
+            return entries
+        firsts = np.flatnonzero(np.append(True, ~repeats))
+        totals = np.add.reduceat(weights, firsts)
+        shares = weights / np.repeat(totals, np.diff(firsts, append=len(values)))
+        values = np.add.reduceat(np.multiply(shares, values, out=shares), firsts)
+        return type(self)(rows[firsts], cols[firsts], values, totals, self.shape)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Leave the cached index behind.
-        return type(self), (self.rows, self.cols, self.values, self.weights, self.shape)
+        weights = self.weights[:1].copy() if _is_even(self.weights) else self.weights
+        return _rebuilt, (*self.arrays[:3], weights, self.shape)
+
+    def __sizeof__(self) -> int:
+        # With its index. A cluster's scheduler goes by this.
+        return len(self) * (20 + 4 * self.values.itemsize)
+
+    @property
+    def arrays(self) -> tuple[Indices, Indices, Floats, Floats]:
+        return self.rows, self.cols, self.values, self.weights
 
     def check_whole(self) -> None:
         """Refuse arrays that break this class's promises, as in a damaged file."""
         Observations(self.rows, self.cols, self.values, self.shape, self.weights)
-        if (np.diff(self.keys) <= 0).any():
+        steps = np.diff(self.rows)
+        if ((steps < 0) | ((steps == 0) & (self.cols[1:] <= self.cols[:-1]))).any():
             raise ValueError("the entries are out of order")
 
     @property
@@ -87,60 +123,64 @@ class Entries:
     def nodes(self, side: int) -> Indices:
         return self.cols if side == COLS else self.rows
 
+    def count_on(self, side: int) -> Indices:
+        """The degrees of one side."""
+        if side == COLS:
+            return np.bincount(self.cols, minlength=self.shape[COLS])
+        firsts = np.arange(self.shape[ROWS] + 1, dtype=self.rows.dtype)
+        return np.diff(np.searchsorted(self.rows, firsts))
+
+    @cached_property
+    def degrees(self) -> tuple[Indices, Indices]:
+        return self.count_on(ROWS), self.count_on(COLS)
+
+    def sums(self, side: int, data: Floats) -> Floats:
+        """The sum of a number for each entry, over each node of a side."""
+        sums, occupied = np.zeros(self.shape[side]), self.degrees[side] > 0
+        if side == COLS:
+            return sums + np.bincount(self.cols, data, len(sums))
+        sums[occupied] = np.add.reduceat(data, self.starts[ROWS][:-1][occupied], dtype=float)
+        return sums
+
+    def at_entries(self, side: int, numbers: np.ndarray) -> np.ndarray:
+        """For each entry, the number of its node on one side."""
+        return numbers.take(self.cols) if side == COLS else numbers.repeat(self.degrees[ROWS])
+
+    @cached_property
+    def starts(self) -> tuple[Indices, Indices]:
+        """As in each `Side`."""
+        by_row, by_col = (np.append(0, degrees.cumsum()) for degrees in self.degrees)
+        return by_row, by_col
+
+    @cached_property
+    def by_column(self) -> tuple[Indices, Indices]:
+        """The entries in order of column, and each one's place in that order."""
+        order, places = np.empty((2, len(self)), np.int32)
+        graph.group(self.cols, self.starts[COLS], order, places)
+        return order, places
+
     @cached_property
     def sides(self) -> tuple[Side, Side]:
         """The view from the rows and the view from the columns."""
-        row_starts, col_starts = (
-            np.concatenate([[0], np.bincount(nodes, minlength=size).cumsum()])
-            for nodes, size in zip((self.rows, self.cols), self.shape, strict=True)
-        )
-        order, places = np.empty((2, len(self)), np.int32)
-        graph.group(self.cols, col_starts, order, places)
-        values, weights = self.values.take(order), self.weights.take(order)
+        (row_starts, col_starts), (order, places) = self.starts, self.by_column
+        weights = np.require(self.weights, None, "CW")
         return (
-            Side(row_starts, self.cols, places, self.values, self.weights),
-            Side(col_starts, self.rows.take(order), order, values, weights),
+            Side(row_starts, self.cols, places, self.values, weights),
+            Side(
+                col_starts,
+                self.rows.take(order),
+                order,
+                self.values.take(order),
+                weights.take(order),
+            ),
         )
 
     @cached_property
     def graph(self) -> tuple[Indices, Indices]:
         """Starts and neighbours as in a `Side`, for the rows and then the columns as one list."""
-        by_row, by_col = self.sides
-        starts = np.concatenate([by_row.starts, len(self) + by_col.starts[1:]])
-        return starts, np.concatenate([by_row.others + self.shape[ROWS], by_col.others])
-
-    @property
-    def shorter_side(self) -> int:
-        return ROWS if self.shape[ROWS] < self.shape[COLS] else COLS
-
-    @property
-    def density(self) -> float:
-        """The share of cells that are observed."""
-        return len(self) / (self.shape[ROWS] * self.shape[COLS])
-
-    @property
-    def noise_norm(self) -> float:
-        """The spectral norm of residuals of size 1, within a small factor."""
-        return (len(self) * self.density) ** 0.25
-
-    @cached_property
-    def occupied_shape(self) -> tuple[int, int]:
-        """The shape without empty rows and columns."""
-        n_rows, n_cols = (int(np.count_nonzero(side.degrees)) for side in self.sides)
-        return n_rows, n_cols
-
-    def spare(self, rank: int) -> int:
-        """How many entries there are beyond the counting limit. Negative if too few."""
-        return len(self) - degrees_of_freedom(self.occupied_shape, rank)
-
-    def oversampling(self, rank: int) -> float:
-        return len(self) / degrees_of_freedom(self.occupied_shape, rank)
-
-    @property
-    def highest_rank(self) -> int:
-        """The highest rank within the counting limit; 0 if there is none."""
-        ranks = range(1, min(self.occupied_shape) + 1)
-        return bisect_left(ranks, True, key=lambda rank: self.spare(rank) < 0)
+        starts = np.concatenate([self.starts[ROWS], len(self) + self.starts[COLS][1:]])
+        by_col = self.rows.take(self.by_column[0])
+        return starts, np.concatenate([self.cols + self.shape[ROWS], by_col])
 
     def revised(self, change: "Entries") -> Self:
         """With a change's entries in place of those at their positions; weight 0 removes one."""
@@ -166,17 +206,43 @@ class Entries:
         changed = type(self)(self.rows, self.cols, values, weights, self.shape)
         by_row, by_col = self.sides
         if values is not self.values:
+            by_row = by_row._replace(values=values)
             by_col = by_col._replace(values=values.take(by_col.twins))
         if weights is not self.weights:
+            by_row = by_row._replace(weights=weights)
             by_col = by_col._replace(weights=weights.take(by_col.twins))
         # The index is the same, so fill the cache instead of sorting again.
-        vars(changed)["sides"] = by_row._replace(values=values, weights=weights), by_col
+        vars(changed).update(
+            {name: getattr(self, name) for name in ("degrees", "starts", "by_column")},
+            sides=(by_row, by_col),
+        )
         return changed
+
+    def rescaled(self, origin: float, unit: float, weight: float, dtype: type) -> Self:
+        """(values - origin) / unit and weights / weight, in arrays that kernels can take."""
+        values, weights = (self.values - origin) / unit, self.weights / weight
+        np.maximum(weights, np.finfo(dtype).tiny ** 0.5, out=weights)
+        return replace(
+            self, values=values.astype(dtype, copy=False), weights=weights.astype(dtype, copy=False)
+        )
 
     def select(self, kept: Flags) -> Self:
         """Some of the entries, in a matrix of the same shape."""
-        rows, cols = self.rows[kept], self.cols[kept]
-        return type(self)(rows, cols, self.values[kept], self.weights[kept], self.shape)
+        return self.take(kept)
+
+    def take(self, places: Indices | Flags) -> Self:
+        rows, cols, values = self.rows[places], self.cols[places], self.values[places]
+        return type(self)(rows, cols, values, _picked(self.weights, places, len(rows)), self.shape)
+
+    def around(self, rows: Flags, cols: Flags) -> Self:
+        """Entries at hand, among which are all those of some rows and of some columns."""
+        return self
+
+    def whole(self) -> Self:
+        return self
+
+    def in_pieces(self) -> Self:
+        return self
 
     def submatrix(self, kept_rows: Flags, kept_cols: Flags) -> Self:
         """The matrix of some rows and columns, renumbered."""
@@ -194,7 +260,44 @@ def position_keys(rows: Indices, cols: Indices) -> Indices:
     return rows.astype(np.int64) << 32 | cols
 
 
-def degrees_of_freedom(shape: tuple[int, int], rank: int) -> int:
-    """How many numbers it takes to describe a matrix of this shape and rank."""
-    rank = min(rank, *shape)
-    return rank * (shape[0] + shape[1] - rank)
+def ones(count: int) -> Floats:
+    """Weights that are all 1, and take no memory."""
+    return np.broadcast_to(1.0, count)
+
+
+def _rebuilt(
+    rows: Indices, cols: Indices, values: Floats, weights: Floats, shape: tuple[int, int]
+) -> Entries:
+    # A read-only array, as from a network buffer, would make Numba compile a second time.
+    rows, cols, values, weights = (np.require(a, None, "W") for a in (rows, cols, values, weights))
+    even = len(weights) < len(rows)
+    return Entries(
+        rows, cols, values, np.broadcast_to(weights, len(rows)) if even else weights, shape
+    )
+
+
+def _is_even(array: object) -> bool:
+    """Whether it is one number, repeated without taking memory."""
+    return isinstance(array, np.ndarray) and array.strides == (0,)
+
+
+def _picked(array: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
+    return np.broadcast_to(array[0], count) if _is_even(array) and count else array[places]
+
+
+def _sorting(rows: Indices, cols: Indices, shape: tuple[int, int]) -> Indices | None:
+    """The stable order by row and then column; None if positions already ascend."""
+    keys = rows.astype(np.int64)
+    keys *= shape[COLS]
+    keys += cols
+    if (keys[1:] > keys[:-1]).all():
+        return None
+    spare_bits = len(keys).bit_length()
+    if shape[ROWS] * shape[COLS] << spare_bits >= 2**63:
+        return np.argsort(keys, kind="stable")
+    # Sorting numbers that end in their own place is several times quicker than argsort.
+    keys <<= spare_bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    keys &= (1 << spare_bits) - 1
+    return keys

@@ -22,6 +22,10 @@ class Factors(NamedTuple):
     def rank(self) -> int:
         return self.left.shape[1]
 
+    def gathered(self) -> Self:
+        """With a factor that has stayed on a cluster's workers brought here."""
+        return type(self)(np.asarray(self.left), np.asarray(self.right))
+
     def mean_square(self) -> float:
         """Over every cell of the matrix."""
         grams = (self.left.T @ self.left) * (self.right.T @ self.right)

@@ -67,8 +67,7 @@ class Observations:
         if self.values.ndim != 1 or any(a.shape != self.values.shape for a in named.values()):
             found = ", ".join(f"{name} {array.shape}" for name, array in named.items())
             raise RankfillError(f"expected flat sequences of the same length, got shapes: {found}")
-        if len(self) > MAX_ENTRIES:
-            raise RankfillError(f"{len(self):,} entries are past the limit of {MAX_ENTRIES:,}")
+        check_entry_count(len(self))
 
     def _refuse(self, bad: np.ndarray, array: Floats, noun: str, rule: str) -> None:
         if bad.any():
@@ -77,14 +76,19 @@ class Observations:
             raise RankfillError(f"the {noun} at {place} is {array[at]}; {rule}")
 
 
-def as_floats(data: ArrayLike, name: str) -> Floats:
-    """Copy real numbers into a float64 array. Masked cells become NaN."""
+def check_entry_count(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise RankfillError(f"{count:,} entries are past one process's limit of {MAX_ENTRIES:,}")
+
+
+def as_floats(data: ArrayLike, name: str, copy: bool | None = True) -> Floats:
+    """Real numbers as a float64 array; `copy` is as for NumPy. Masked cells become NaN."""
     try:
         if np.iscomplexobj(data) or np.asarray(data).dtype.kind in "mM":
             raise TypeError("complex numbers and dates are not supported")
         if isinstance(data, np.ma.MaskedArray):
             return np.array(np.ma.filled(data.astype(np.float64), np.nan))
-        return np.array(data, dtype=np.float64)
+        return np.array(data, dtype=np.float64, copy=copy)
     except (TypeError, ValueError, OverflowError) as error:
         raise RankfillError(f"{name} must hold real numbers: {error}") from None
 

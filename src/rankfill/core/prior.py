@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rankfill.core.arrays import Floats
+from rankfill.core.moments import Moments
 
 _LEAST_SPREAD, _LEAST_SIZE = 1e-13, 1e-15
 
@@ -22,9 +23,11 @@ class Prior(NamedTuple):
     @classmethod
     def learned(cls, factor: Floats, uncertainty: Floats | float = 0.0) -> Self:
         """The mean and covariance of the nodes' factors, given their mean own covariance."""
-        mean = factor.mean(axis=0)
-        centred = factor - mean
-        covariance = centred.T @ centred / len(factor) + uncertainty
+        return cls.matching(Moments.of(factor, uncertainty))
+
+    @classmethod
+    def matching(cls, moments: Moments) -> Self:
+        mean, covariance = moments.mean, moments.scatter / moments.count
         # An offset is a direction without variance. Keep its precision finite.
         sizes = np.abs(covariance.diagonal()) + mean**2
         floor = _LEAST_SPREAD * sizes + _LEAST_SIZE * (sizes.sum() or 1.0)

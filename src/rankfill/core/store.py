@@ -96,6 +96,16 @@ class Lines(NamedTuple):
 _EMPTY = Line(np.empty(0, np.int32), np.empty(0), np.empty(0))
 
 
+def _line(entries: Entries, side: int, node: int) -> Line:
+    if not 0 <= node < entries.shape[side]:
+        return _EMPTY
+    span = slice(*entries.starts[side][node : node + 2])
+    if side == ROWS:
+        return Line(entries.cols[span], entries.values[span], entries.weights[span])
+    places = entries.by_column[0][span]
+    return Line(entries.rows[places], entries.values[places], entries.weights[places])
+
+
 @dataclass
 class Store:
     """A fixed base of entries, and whole replacement lines for the nodes that have changed."""
@@ -104,23 +114,22 @@ class Store:
     shape: tuple[int, int]
     changed: tuple[dict[int, Line], dict[int, Line]] = field(default_factory=lambda: ({}, {}))
 
-    def line(self, side: int, node: int) -> Line:
-        """A node's entries. Nodes that the store has not met have none."""
-        if node in self.changed[side]:
-            return self.changed[side][node]
-        if not 0 <= node < self.base.shape[side]:
-            return _EMPTY
-        view = self.base.sides[side]
-        span = slice(view.starts[node], view.starts[node + 1])
-        return Line(view.others[span], view.values[span], view.weights[span])
+    def each(self, side: int, nodes: Indices) -> list[Line]:
+        """Some nodes' entries. Nodes that the store has not met have none."""
+        changed, base = self.changed[side], self.base
+        if not base.is_whole:
+            flags = [np.zeros(size, bool) for size in base.shape]
+            flags[side][nodes[(nodes >= 0) & (nodes < base.shape[side])]] = True
+            base = base.around(*flags)
+        return [changed.get(node) or _line(base, side, node) for node in nodes.tolist()]
 
     def lines(self, side: int, nodes: Indices) -> Lines:
-        return Lines.joined([self.line(side, node) for node in nodes.tolist()])
+        return Lines.joined(self.each(side, nodes))
 
     def degrees(self, side: int, nodes: Indices) -> Indices:
         """In O(size of the side)."""
         every = np.zeros(self.shape[side] + 1, np.int64)
-        every[: self.base.shape[side]] = self.base.sides[side].degrees
+        every[: self.base.shape[side]] = self.base.degrees[side]
         for node, line in self.changed[side].items():
             every[min(node, self.shape[side])] = len(line.others)
         return every[nodes]
@@ -128,16 +137,18 @@ class Store:
     def put(self, side: int, nodes: Indices, lines: Lines, undo: ExitStack) -> None:
         """Replace some nodes' entries. Closing `undo` takes the change back."""
         changed, listed = self.changed[side], nodes.tolist()
-        undo.callback(changed.update, {node: self.line(side, node) for node in listed})
+        undo.callback(changed.update, dict(zip(listed, self.each(side, nodes), strict=True)))
         changed.update(zip(listed, lines.split(), strict=True))
 
     def __getstate__(self) -> dict[str, object]:
         # The base may still hold entries that have been removed. They must not be saved.
-        return {"base": self.entries(), "shape": self.shape, "changed": ({}, {})}
+        untouched = not self.changed[ROWS] and self.shape == self.base.shape
+        base = self.base.in_pieces() if untouched else self.entries()
+        return {"base": base, "shape": self.shape, "changed": ({}, {})}
 
     def entries(self) -> Entries:
         """All the entries as they stand, in O(n_entries)."""
-        base, shape = self.base, self.shape
+        base, shape = self.base.whole(), self.shape
         if not self.changed[ROWS] and shape == base.shape:
             return base
         nodes = np.fromiter(self.changed[ROWS], np.int32)

@@ -24,16 +24,17 @@ def group(nodes: Indices, starts: Indices, order: Indices, places: Indices) -> N
 
 
 @kernel
-def peel(starts: Indices, neighbours: Indices, least: int, rounds: Indices) -> None:
+def peel(
+    starts: Indices, neighbours: Indices, degrees: Indices, least: int, rounds: Indices
+) -> None:
     """Repeatedly remove the nodes that have fewer than `least` neighbours left.
 
     `rounds` comes in as zeros, and receives each removed node's place in the order, from 1.
+    `degrees` is used up. Only the removed nodes' neighbours need be listed.
     """
-    degrees = np.empty(len(rounds), np.int64)
     queue = np.empty(len(rounds), np.int64)
     n_removed = 0
     for node in range(len(rounds)):
-        degrees[node] = starts[node + 1] - starts[node]
         if degrees[node] < least:
             queue[n_removed] = node
             n_removed += 1

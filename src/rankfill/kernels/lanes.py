@@ -33,9 +33,9 @@ def padded_zeros(n_rows: int, n_cols: int, dtype: DTypeLike = np.float64) -> NDA
     return memory[offset : offset + n_rows * width].reshape(n_rows, width)
 
 
-def padded(array: NDArray[np.float64]) -> NDArray[np.float64]:
+def padded(array: NDArray[np.float64], dtype: DTypeLike = np.float64) -> NDArray[np.float64]:
     """A copy of a two-dimensional array in the layout of `padded_zeros`."""
-    result = padded_zeros(*array.shape)
+    result = padded_zeros(len(array), array.shape[1], dtype)
     result[:, : array.shape[1]] = array
     return result
 

@@ -30,12 +30,12 @@ def multiply(
     dense: Floats,
     out: Floats,
 ) -> None:
-    """``out = sparse @ dense``, where the sparse matrix holds `data`."""
+    """``out = sparse @ dense``, where the sparse matrix holds `data`, or ones if that is empty."""
     for node in range(first, last):
         for col in range(0, dense.shape[1], LANES):
             lanes = repeat(0.0)
             for entry in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-                lanes += repeat(data[entry]) * load(dense, others[entry], col)
+                lanes += repeat(data[entry] if len(data) else 1.0) * load(dense, others[entry], col)
             store(out, node, col, lanes)
 
 

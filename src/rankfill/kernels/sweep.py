@@ -51,6 +51,12 @@ class Inbox(NamedTuple):
     variances: Floats
     """Empty if the vectors are taken as certain."""
     noise: float
+    totals: Floats = np.empty((0, 0, 0))
+    """Each node's sums from `accumulate_nodes`, where other blocks hold some of its entries."""
+    blur: Floats = np.empty((0, 0))
+    """The vectors' typical covariance, where they are uncertain but are not cavities."""
+    blurredness: Floats = np.empty(0)
+    """Each vector's covariance, as a multiple of that."""
 
 
 class Outbox(NamedTuple):
@@ -66,7 +72,7 @@ class Outbox(NamedTuple):
     damping: float
     """The share of the old vectors and variances that is kept."""
     measure: bool
-    """Whether to sum the squared residuals."""
+    """Whether to sum the squared residuals, where no cavities are asked for."""
 
 
 def scratch_rows(width: int) -> int:
@@ -124,11 +130,11 @@ def cavity(
     """
     begin, end = inbox.starts[node], inbox.starts[node + 1]
     kept, fresh = outbox.damping, 1.0 - outbox.damping
-    held_out_squares = deviance = surprise = confidence = 0.0
+    squares = held_out_squares = deviance = surprise = confidence = 0.0
     product = 1.0
     for first in range(begin, end, CHUNK):
         count = min(CHUNK, end - first)
-        if end - begin > CHUNK:
+        if end - begin > CHUNK or len(inbox.totals):
             for k in range(count):
                 copy_row(gathered, k, 1.0, inbox.vectors, inbox.sources[first + k])
         for row in range(0, count, LANES):
@@ -143,6 +149,7 @@ def cavity(
             spare = max(1.0 - precision * variance, _LEAST_SPARE)
             residual = inbox.values[entry] - dot(outbox.factors, node, gathered, k)
             held_out = residual / spare
+            squares += weight * residual**2
             held_out_squares += weight * held_out**2
             deviance += min(precision * residual * held_out, _WILDEST)
             product *= precision * spare / weight
@@ -157,10 +164,21 @@ def cavity(
                 lanes = load(outbox.factors, node, col) - shift * load(gains, k, col)
                 old = repeat(kept) * load(outbox.vectors, entry, col)
                 store(outbox.vectors, entry, col, old + repeat(fresh) * lanes)
+    sums[SQUARES] += squares
     sums[HELD_OUT_SQUARES] += held_out_squares
     sums[DEVIANCE] += deviance - np.log(product)
     sums[SURPRISE] += surprise
     sums[CONFIDENCE] += confidence
+
+
+@inner
+def _blur(inbox: Inbox, node: int, rank: int, gram: Floats) -> None:
+    """Add Σ Cov(v)/s to `gram`, as variational Bayes does."""
+    multiple = 0.0
+    for entry in range(np.uint64(inbox.starts[node]), np.uint64(inbox.starts[node + 1])):
+        multiple += inbox.weights[entry] * inbox.blurredness[np.uint32(inbox.sources[entry])]
+    for row in range(rank):
+        add_row(gram, row, multiple / inbox.noise, inbox.blur, row)
 
 
 @inner
@@ -170,6 +188,17 @@ def _squares(inbox: Inbox, factors: Floats, node: int) -> float:
         residual = inbox.values[entry] - dot(factors, node, inbox.vectors, inbox.sources[entry])
         squares += inbox.weights[entry] * residual**2
     return squares
+
+
+@kernel
+def accumulate_nodes(
+    first: int, last: int, inbox: Inbox, rank: int, totals: Floats, scratch: Floats
+) -> None:
+    """Add to each node's Σ vvᵀ/s, in `totals` of shape (n_nodes, width + 1, width), and to its
+    Σ yv/s in the last row."""
+    gathered, scaled, width = scratch[:CHUNK], scratch[CHUNK:], totals.shape[2]
+    for node in range(first, last):
+        accumulate(inbox, node, rank, totals[node], totals[node, width:], gathered, scaled)
 
 
 @kernel
@@ -200,7 +229,14 @@ def sweep_nodes(
         for row in range(rank):
             copy_row(gram, row, 1.0, prior, row)
         copy_row(vector, 0, 1.0, pulls, min(node, len(pulls) - 1))
-        accumulate(inbox, node, rank, gram, vector, gathered, scaled)
+        if len(inbox.totals):
+            for row in range(rank):
+                add_row(gram, row, 1.0, inbox.totals[node], row)
+            add_row(vector, 0, 1.0, inbox.totals[node], width)
+        else:
+            accumulate(inbox, node, rank, gram, vector, gathered, scaled)
+        if len(inbox.blur):
+            _blur(inbox, node, rank, gram)
         factorise(gram, rank, unit, inverse_pivots)
         substitute(unit, inverse_pivots, rank, vector)
         copy_row(outbox.factors, node, 1.0, vector, 0)

@@ -39,6 +39,12 @@ class Alternating:
         fitted = Factors(left, np.ascontiguousarray(solved.factor))
         return assess(self._backend, fitted, self._penalty, solved.squares)
 
+    def memory(self) -> tuple[Factors, float]:
+        return self._factors, self._penalty
+
+    def recall(self, memory: tuple[Factors, float]) -> None:
+        self._factors, self._penalty = memory
+
 
 class AnnealedAlternating(Alternating):
     """Over-relaxed, under a penalty that shrinks with the error. It scores the mean square error.

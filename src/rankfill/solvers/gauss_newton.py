@@ -47,10 +47,7 @@ class GaussNewton:
             free = factors.balanced()[self._side]
         else:
             free = np.linalg.qr(factors[self._side]).Q
-        prior = Prior.ridge(free.shape[1], self._penalty)
-        follower = self._backend.solve(
-            1 - self._side, free, prior, measure=True, keep_covariances=True
-        )
+        follower = self._follow(free)
         factors = factors.replacing(self._side, free).replacing(1 - self._side, follower.factor)
         return assess(self._backend, factors, self._penalty, follower.squares), follower
 
@@ -80,6 +77,17 @@ class GaussNewton:
         self._damping *= 10
         negligible = float(np.vdot(move, descent)) <= 1e-13 * current.score
         return current._replace(settled=negligible or self._damping > _MOST_DAMPING)
+
+    def memory(self) -> tuple[Iterate, float, float]:
+        return self._current, self._damping, self._forcing
+
+    def recall(self, memory: tuple[Iterate, float, float]) -> None:
+        self._current, self._damping, self._forcing = memory
+        self._follower = self._follow(self._current.factors[self._side])
+
+    def _follow(self, free: Floats) -> Solved:
+        prior = Prior.ridge(free.shape[1], self._penalty)
+        return self._backend.solve(1 - self._side, free, prior, measure=True, keep_covariances=True)
 
     def _solve(self, system: ReducedSystem, descent: Floats) -> Floats:
         backend, follower = self._backend, self._follower.factor

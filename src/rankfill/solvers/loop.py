@@ -9,6 +9,7 @@ import numpy as np
 
 from rankfill.core.factors import Factors
 from rankfill.core.report import Progress, Status, Step
+from rankfill.solvers.journal import Journal, Stage
 
 # A fit whose mean square over all cells is this many times the observed one has run away.
 _RUNAWAY = 1e8
@@ -71,6 +72,7 @@ class Run:
     """Seconds spent, by a cost model, so that no result depends on the clock."""
     history: list[Step] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
+    journal: Journal | None = None
 
     @property
     def seconds(self) -> float:
@@ -93,28 +95,31 @@ def iterate(solver: Solver, run: Run, patience: Patience, step_effort: float = 0
 
     If the last one is far worse than an earlier one, that one is returned instead.
     """
-    scores: list[float] = []
-    kept: Iterate | None = None
-    lowest = math.inf
     patience = patience._replace(effort=run.effort + patience.effort)
-    while True:
+    stage = Stage() if run.journal is None else run.journal.open(solver, run)
+    lowest = min(stage.scores, default=math.inf)
+    while stage.status is None:
         # A runaway may overflow on its way to being noticed.
         with np.errstate(over="ignore", invalid="ignore"):
             current = solver.step()
             run.effort += step_effort
-            scores.append(current.score)
+            stage.scores.append(current.score)
             lowest = min(lowest, current.score)
-            if kept is None or current.score <= _SETBACK * lowest or current.error <= run.tol:
-                kept = current
+            if not stage.kept or current.score <= _SETBACK * lowest or current.error <= run.tol:
+                stage.kept = current
             step = Step(solver.name, current.factors.rank, run.seconds, current.error)
             run.history.append(step)
-            status = _verdict(current, scores, run, patience)
+            stage.steps.append(step)
+            stage.status = _verdict(current, stage.scores, run, patience)
+        if stage.status == "converged" and stage.kept is not current:
+            stage.status = "stalled"
+        if run.journal is not None:
+            run.journal.note(stage, solver, run)
         if run.progress is not None:
             run.progress(step)
-        if status is not None:
-            return Outcome(
-                "stalled" if status == "converged" and kept is not current else status, kept
-            )
+    assert stage.kept is not None
+    stage.kept = stage.kept._replace(factors=stage.kept.factors.gathered())
+    return Outcome(stage.status, stage.kept)
 
 
 def _verdict(current: Iterate, scores: list[float], run: Run, patience: Patience) -> Status | None:
@@ -126,7 +131,7 @@ def _verdict(current: Iterate, scores: list[float], run: Run, patience: Patience
     recent = scores[-1 - patience.window :]
     level = len(scores) > patience.window and min(recent) >= (1 - gain) * max(recent)
     ending = level or current.settled or current.error <= patience.enough
-    if (ending or len(scores) % 16 == 0) and current.factors.mean_square() > _RUNAWAY:
+    if (ending or len(scores) % 16 == 0) and current.factors.gathered().mean_square() > _RUNAWAY:
         return "diverged"
     if ending:
         return "converged"

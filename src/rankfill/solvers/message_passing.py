@@ -1,14 +1,16 @@
 """Gaussian belief propagation on the graph of observed entries, learning noise and priors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rankfill.backends.messages import Messages
+from rankfill.backends.exchange import open_exchange
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
+from rankfill.core.moments import Moments
 from rankfill.core.prior import Prior
 from rankfill.solvers.loop import Iterate
 from rankfill.solvers.objective import assess
@@ -33,18 +35,23 @@ class MessagePassing:
 
     name = "message-passing"
     _storage: type[np.floating[Any]] = np.float64
-    _room = 0
 
     def __init__(
-        self, backend: Backend, start: Factors, noise: float, variance: float, damping: float = 0.15
+        self,
+        backend: Backend,
+        start: Factors,
+        noise: float,
+        variance: float,
+        damping: float = 0.15,
+        features: Sequence[Floats | None] = (None, None),
+        room: int = 0,
     ) -> None:
         self.backend = backend
         self.noise = max(noise, _LEAST_NOISE)
-        self.messages = Messages.first(backend.entries, start, variance, self._storage, self._room)
+        self.exchange = open_exchange(backend, start, variance, features, self._storage, room)
         self.priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
         self._damping = damping
-        self._factors = list(start)
-        self._covariances = [np.zeros((start.rank, start.rank))] * 2
+        self._moments: dict[int, Moments] = {}
         self._sweeps = 0
 
     def step(self) -> Iterate:
@@ -52,21 +59,28 @@ class MessagePassing:
         learning = self._sweeps > _SWEEPS_BEFORE_LEARNING
         if learning and self._sweeps % _SWEEPS_BETWEEN_ADJUSTMENTS == 0:
             self._adjust()
-        for side in (ROWS, COLS):
+        factors = {}
+        for side in self.exchange.order:
             if learning:
                 self.priors[side] = self._learn_prior(side)
-            beliefs = self.backend.pass_messages(
-                side, self.messages, self.priors[side], self.noise, self._damping
-            )
-            self._factors[side], self._covariances[side] = beliefs.factor, beliefs.covariance
+            beliefs = self.exchange.hear(side, self.priors[side], self.noise, self._damping)
+            factors[side], self._moments[side] = beliefs.factor, beliefs.moments
         change = min(max(beliefs.surprise, _FASTEST_COOLING), _FASTEST_WARMING)
-        self.noise = max(self.noise * change, _LEAST_NOISE)
-        return assess(self.backend, Factors(*self._factors), 0.0)._replace(
+        self.noise = max(float(self.noise * change), _LEAST_NOISE)
+        reached = assess(self.backend, Factors(factors[ROWS], factors[COLS]), 0.0, beliefs.squares)
+        return reached._replace(
             score=beliefs.perplexity, noise=self.noise, held_out=beliefs.held_out
         )
 
+    def memory(self) -> tuple[Any, ...]:
+        return self.noise, self.priors, self._moments, self._sweeps, self.exchange.memory()
+
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        self.noise, self.priors, self._moments, self._sweeps, messages = memory
+        self.exchange.recall(messages)
+
     def _learn_prior(self, side: int) -> Prior:
-        return Prior.learned(self._factors[side], self._covariances[side])
+        return Prior.matching(self._moments[side])
 
     def _adjust(self) -> None:
         """Whiten one side and make the other's directions uncorrelated; the matrix stays.
@@ -75,16 +89,11 @@ class MessagePassing:
         ruins the solves.
         """
         white = self.backend.entries.shorter_side
-        sizes, basis = np.linalg.eigh(self._moment(white))
+        sizes, basis = np.linalg.eigh(self._moments[white].square)
         roots = np.sqrt(np.maximum(sizes, 1e-14 * sizes[-1]))
         stretch = basis * roots
-        rotation = np.linalg.eigh(stretch.T @ self._moment(1 - white) @ stretch).eigenvectors
+        rotation = np.linalg.eigh(stretch.T @ self._moments[1 - white].square @ stretch)[1]
         for side, change in ((white, basis / roots), (1 - white, stretch)):
             change = change @ rotation[:, ::-1]
-            self.messages.transform(side, change)
-            self._factors[side] = self._factors[side] @ change
-            self._covariances[side] = change.T @ self._covariances[side] @ change
-
-    def _moment(self, side: int) -> Floats:
-        factor = self._factors[side]
-        return factor.T @ factor / len(factor) + self._covariances[side]
+            self.exchange.transform(side, change)
+            self._moments[side] = self._moments[side].transformed(change)

@@ -130,9 +130,7 @@ class Posterior:
         self.store.shape = change.shape
         for side, revision in enumerate(revisions):
             if side == ROWS:
-                before = (
-                    len(self.store.line(side, node).others) for node in revision.nodes.tolist()
-                )
+                before = (len(line.others) for line in self.store.each(side, revision.nodes))
                 self.count += len(revision.lines.others) - sum(before)
             self.store.put(side, revision.nodes, revision.lines, undo)
             self.states[side].reserve(change.shape[side])

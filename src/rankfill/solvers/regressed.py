@@ -1,10 +1,14 @@
 """Message passing for noisy data whose rows and columns differ in known and unknown ways."""
 
+from typing import Any
+
 import numpy as np
 
+from rankfill.backends.arguments import PerNode, both
+from rankfill.backends.messages import LeftOut
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats
-from rankfill.core.entries import COLS, ROWS
+from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
 from rankfill.solvers.loop import Iterate
@@ -27,6 +31,7 @@ class RegressedMessagePassing(MessagePassing):
     Rows start as [1, offset, tastes] and columns as [offset, 1, tastes]. The first feature is
     the constant 1. Every other has its own learned ridge, so useless ones cost nothing.
     Values have mean 0 and variance 1. There is `room` to admit so many entries later.
+    A prior's mean holds the coefficients of that regression.
     """
 
     _storage = np.float32
@@ -39,71 +44,83 @@ class RegressedMessagePassing(MessagePassing):
         rng: np.random.Generator,
         room: int,
     ) -> None:
-        self._room = room
         # Tastes that are expected to be too weak to detect never form, however strong they are.
         taste = float(np.clip(_DETECTABLE / backend.entries.noise_norm, _TASTE, 1))
         start = Factors(*(0.6 * taste * rng.standard_normal((len(own), rank)) for own in features))
         self._first_variances = np.full((2, rank), taste)
-        self.coefficients = [np.zeros((own.shape[1], rank)) for own in features]
+        coefficients = [np.zeros((own.shape[1], rank)) for own in features]
         for side in (ROWS, COLS):
-            start[side][:, side] = self.coefficients[side][0, side] = 1.0
+            start[side][:, side] = coefficients[side][0, side] = 1.0
             self._first_variances[side, [side, 1 - side]] = _PINNED, _OFFSET
-        super().__init__(backend, start, noise=0.6, variance=0.3)
+        super().__init__(backend, start, noise=0.6, variance=0.3, features=features, room=room)
         self.priors = [
-            Prior(coefficients[0], np.diag(1 / variances))
-            for coefficients, variances in zip(
-                self.coefficients, self._first_variances, strict=True
-            )
+            Prior(own, np.diag(1 / variances))
+            for own, variances in zip(coefficients, self._first_variances, strict=True)
         ]
         self.noise_scales = [np.ones(len(own)) for own in features]
-        self._entries = backend.entries
-        self._features = features
+        self.unweighted = self.exchange.backend
         self._grams = [own.T @ own for own in features]
         self._ridges = [np.full(own.shape[1], _FIRST_RIDGE) for own in features]
 
     def step(self) -> Iterate:
         reached = super().step()
-        self.noise = max(self.noise, _LEAST_NOISE, 0.5 / len(self._entries))
+        self.noise = max(self.noise, _LEAST_NOISE, 0.5 / len(self.backend.entries))
         return reached
 
-    def admit(self, backend: Backend, heard: Flags) -> None:
-        """Carry on with more entries. `heard` marks, among them, those used so far."""
-        self._entries = backend.entries
-        self.messages.admit(backend.entries, heard, Factors(*self._factors), self.noise / 4)
+    def admit(self, backend: Backend, heard: Flags, factors: Factors) -> None:
+        """Carry on from `factors` with more entries. `heard` marks those used so far."""
+        self.unweighted = backend
+        self.exchange.admit(backend, heard, factors, self.noise / 4)
+        self._reweigh()
+
+    def memory(self) -> tuple[Any, ...]:
+        return super().memory(), self.noise_scales, self._ridges
+
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        inherited, self.noise_scales, self._ridges = memory
+        super().recall(inherited)
         self._reweigh()
 
     def _learn_prior(self, side: int) -> Prior:
-        features, factor, ridges = self._features[side], self._factors[side], self._ridges[side]
+        moments, gram, ridges = self._moments[side], self._grams[side], self._ridges[side]
         ridges[0] = 0.0
-        inverse = np.linalg.inv(self._grams[side] + np.diag(ridges))
-        step = inverse @ (features.T @ factor)
-        echo = inverse @ (self._grams[side] @ self.coefficients[side])
-        coefficients = self.coefficients[side] = step + (_OVERSHOOT - 1) * (step - echo)
-        means = features @ coefficients
-        rest = factor - means
-        scatter = rest.T @ rest + len(factor) * self._covariances[side]
+        inverse = np.linalg.inv(gram + np.diag(ridges))
+        step, echo = inverse @ moments.cross, inverse @ (gram @ self.priors[side].mean)
+        coefficients = step + (_OVERSHOOT - 1) * (step - echo)
+        explained = coefficients.T @ (moments.cross - gram @ coefficients / 2)
+        scatter = moments.count * moments.square - explained - explained.T
         scatter += _PRIOR_NODES * np.diag(self._first_variances[side])
-        precision = np.linalg.inv(scatter / (len(factor) + _PRIOR_NODES))
+        precision = np.linalg.inv(scatter / (moments.count + _PRIOR_NODES))
         # MacKay's update: the ridge that matches a coefficient's size to how well it is known.
         sizes = np.einsum("fr,fr->f", coefficients @ precision, coefficients)
         known = np.maximum(1 - ridges * inverse.diagonal(), 0.0)
-        self._ridges[side] = 1 + np.minimum(factor.shape[1] * known / (sizes + 1e-12), 1e8)
-        return Prior(means, precision)
+        self._ridges[side] = 1 + np.minimum(len(precision) * known / (sizes + 1e-12), 1e8)
+        return Prior(coefficients, precision)
 
     def _adjust(self) -> None:
         """Rescale each node's noise by what its leave-one-out residuals say about it."""
-        entries = self._entries
-        residuals, by_row, by_col = self.backend.leave_one_out(self.messages)
-        noise = self.noise / self.backend.entries.weights
-        share = noise / (noise + by_row + by_col)
-        # The expected square of an entry's noise, over its present variance.
-        excess = (share * residuals) ** 2 / noise + 1 - share
-        for side, scales in enumerate(self.noise_scales):
-            total = scales * np.bincount(entries.nodes(side), excess, len(scales))
-            scales[:] = (total + _PRIOR_ENTRIES) / (entries.sides[side].degrees + _PRIOR_ENTRIES)
+        excesses, degrees = self.exchange.survey(_excess, self.noise), self.backend.entries.degrees
+        self.noise_scales = [
+            (scales * excess + _PRIOR_ENTRIES) / (count + _PRIOR_ENTRIES)
+            for scales, excess, count in zip(self.noise_scales, excesses, degrees, strict=True)
+        ]
         self._reweigh()
 
     def _reweigh(self) -> None:
-        entries = self._entries
-        scales = self.noise_scales[ROWS][entries.rows] * self.noise_scales[COLS][entries.cols]
-        self.backend = self.backend.on(entries.with_weights(entries.weights / scales))
+        reweighed = self.unweighted.revalued(_reweighed, *both(self.noise_scales))
+        self.backend = self.exchange.backend = reweighed
+
+
+def _excess(backend: Backend, left_out: LeftOut, noise: float) -> tuple[PerNode, PerNode]:
+    """For each node, the sum of its entries' expected squared noise over its present variance."""
+    entries = backend.entries
+    noises = noise / entries.weights
+    share = noises / (noises + left_out.variances[ROWS] + left_out.variances[COLS])
+    excess = (share * left_out.residuals) ** 2 / noises + 1 - share
+    return both([entries.sums(side, excess) for side in (ROWS, COLS)])
+
+
+def _reweighed(backend: Backend, by_row: Floats, by_col: Floats) -> Entries:
+    entries = backend.entries
+    scales = entries.at_entries(ROWS, by_row) * entries.at_entries(COLS, by_col)
+    return entries.with_weights((entries.weights / scales).astype(entries.weights.dtype))

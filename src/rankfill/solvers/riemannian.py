@@ -1,5 +1,7 @@
 """Conjugate gradients on the manifold of fixed-rank matrices (Vandereycken 2013)."""
 
+from typing import Any
+
 import numpy as np
 
 from rankfill.backends.threads import Backend
@@ -65,6 +67,13 @@ class Riemannian:
                 length /= 2
         was_steepest, self._previous = self._previous is None, None
         return self._current._replace(settled=was_steepest)
+
+    def memory(self) -> tuple[Any, ...]:
+        return self._point, self._previous
+
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        self._point, self._previous = memory
+        self._current, self._residuals = self.evaluate(self._point)
 
     def _direction(self, gradient: Tangent) -> Tangent:
         steepest = gradient.scaled(-1.0)

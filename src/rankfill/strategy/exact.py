@@ -34,7 +34,7 @@ def _rough_directions(core: Backend, rank: int, run: Run) -> Factors:
     """A few power steps, which do the work of the first sweeps at a fraction of their cost."""
     entries = core.entries
     # Clipped, so that a few large entries do not draw the directions to themselves.
-    data = np.clip(entries.weights * entries.values, -_CLIP, _CLIP)
+    data = (entries.weights * entries.values).clip(-_CLIP, _CLIP)
     left, right = faint_start(core, rank, run)
     for _ in range(_POWER_STEPS):
         left = core.multiply(ROWS, data, right)

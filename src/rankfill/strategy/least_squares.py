@@ -100,7 +100,7 @@ def fresh_starts(backend: Backend, rank: int, run: Run) -> Iterator[Factors]:
             patch, starts, replace(run.aside(), tol=1e-14), HOPEFUL
         ).reached.factors.balanced()
 
-    if banded and (start := propagated_start(backend, rank, solve_patch)) is not None:
+    if banded and entries.is_whole and (start := propagated_start(backend, rank, solve_patch)) is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             close = assess(backend, start, 0.0).error < _CLOSE
         if close:  # Under noise, errors pile up along the band.

@@ -24,8 +24,7 @@ def is_crowded(backend: Backend, rank: int) -> bool:
 def is_banded(backend: Backend, run: Run) -> bool:
     """Whether a walk along observed entries spreads far more slowly than on a random mask."""
     entries = backend.entries
-    degrees = [np.maximum(side.degrees, 1)[:, None] for side in entries.sides]
-    ones = np.ones(len(entries))
+    degrees = [np.maximum(own, 1)[:, None] for own in entries.degrees]
     walk, decay = run.rng.standard_normal((entries.shape[COLS], 1)), 0.0
     # The decay on a random regular mask, by the Alon-Boppana bound.
     by_row, by_col = (len(entries) / size for size in entries.occupied_shape)
@@ -35,7 +34,7 @@ def is_banded(backend: Backend, run: Run) -> bool:
     for _ in range(12 if by_chance < 0.8 else 50):
         walk -= np.vdot(degrees[COLS], walk) / degrees[COLS].sum()
         walk /= np.linalg.norm(walk) or 1.0
-        walk = backend.multiply(ROWS, ones, walk) / degrees[ROWS]
-        walk = backend.multiply(COLS, ones, walk) / degrees[COLS]
+        walk = backend.multiply(ROWS, None, walk) / degrees[ROWS]
+        walk = backend.multiply(COLS, None, walk) / degrees[COLS]
         decay = math.sqrt(np.linalg.norm(walk))
     return decay > (2 + by_chance) / 3

@@ -27,9 +27,16 @@ class Peeling:
         self._backend = backend
         self.rank = rank
         self._n_rows = backend.entries.shape[ROWS]
-        self._starts, self._neighbours = backend.entries.graph
-        removed = np.zeros(len(self._starts) - 1, np.int64)
-        graph.peel(self._starts, self._neighbours, rank + 1, removed)
+        self.degrees = np.concatenate(backend.entries.degrees)
+        removed = np.zeros(len(self.degrees), np.int64)
+        thin, self._fringe = self.degrees <= rank, backend
+        # Of entries that are held elsewhere, only those of the removed nodes are fetched.
+        while np.count_nonzero(thin) > np.count_nonzero(removed):
+            self._fringe = Backend(backend.entries.around(*self.split(thin)), backend.pool)
+            fetched = thin | backend.entries.is_whole
+            graph.peel(*self._fringe.entries.graph, self.degrees.copy(), rank + 1, removed)
+            thin = removed > 0
+            removed *= fetched
         self.kept: Flags = removed == 0
         self._turns = np.where(self.kept, 0, removed.max() + 1 - removed)
         self.core = backend.on(backend.entries.submatrix(*self.split(self.kept)))
@@ -44,9 +51,9 @@ class Peeling:
 
     def reach(self, known: Flags) -> Flags:
         """The `known` nodes, and those fixed in turn by `rank` entries with known nodes."""
-        known = known.copy()
-        graph.grow(self._starts, self._neighbours, self.rank, known)
-        return known
+        if known.all():
+            return known.copy()
+        return (self._fringe if known[self.kept].all() else self._backend).grow(known, self.rank)
 
     def restrict(self, factors: Factors) -> Factors:
         """The core's part of the factors."""
@@ -61,7 +68,7 @@ class Peeling:
         """
         if self.kept.all():
             return core
-        core, entries = core.balanced(), self._backend.entries
+        core, entries = core.balanced(), self._fringe.entries
         factors = Factors.zeros(entries.shape, core.rank)
         for factor, part, kept in zip(factors, core, self.split(self.kept), strict=True):
             factor[kept] = part
@@ -70,9 +77,9 @@ class Peeling:
         if not noise:
             known, flat = fixed, Prior.ridge(core.rank, 0.0)
             turns = np.where(known, self._turns, -1)
-            factors = self._backend.solve_in_turn(factors, turns, (flat, flat))
+            factors = self._fringe.solve_in_turn(factors, turns, (flat, flat))
         known_rows, known_cols = self.split(fixed)
         firm = known_rows[entries.rows] | known_cols[entries.cols] | (not shrink)
         weights = entries.weights / np.where(firm, noise or _NEARLY_EXACT, 1.0)
-        rest = self._backend.on(entries.with_weights(weights))
+        rest = self._fringe.on(entries.with_weights(weights))
         return rest.solve_in_turn(factors, np.where(known, 0, self._turns), priors)

@@ -93,7 +93,7 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
 
 def _without_empty_nodes(backend: Backend, request: Request, run: Run) -> Solution:
     """Solve the rest, and give empty nodes the mean factor; under a penalty, zero is theirs."""
-    occupied = [side.degrees > 0 for side in backend.entries.sides]
+    occupied = [degrees > 0 for degrees in backend.entries.degrees]
     rest = backend.on(backend.entries.submatrix(*occupied))
     if isinstance(request.init, Factors):
         start = Factors(request.init.left[occupied[ROWS]], request.init.right[occupied[COLS]])

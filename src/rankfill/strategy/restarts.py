@@ -16,7 +16,7 @@ def restart(backend: Backend, outcome: Outcome, descend: Descent, count: int, ru
 
     Going on from the failed fit, under any norm, recovers no more than going on without one.
     """
-    if count == 0:
+    if count == 0 or not backend.entries.is_whole:
         return outcome
     best = outcome
     for _ in range(count):

@@ -12,8 +12,9 @@ import numpy as np
 
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats, Indices
-from rankfill.core.entries import COLS, degrees_of_freedom
+from rankfill.core.counts import COLS, ROWS, degrees_of_freedom
 from rankfill.core.factors import Factors
+from rankfill.core.store import Store
 from rankfill.kernels.moves import carry
 from rankfill.solvers.loop import Run
 from rankfill.strategy.linearisation import SINGULAR, Effort, Inconclusive, Linearisation
@@ -66,7 +67,7 @@ class Framework(Peeling):
         effort: Effort,
         exact: Factors | None = None,
     ) -> None:
-        super().__init__(backend, rank)
+        super().__init__(backend := backend.nearby, rank)
         self.entries, self._run, self._effort = backend.entries, run, effort
         self.factors = well_scaled(random_start(backend, rank, run) if exact is None else exact)
         self._peeled = np.argsort(self._turns)[np.count_nonzero(self.kept) :]
@@ -91,10 +92,8 @@ class Framework(Peeling):
 
         For generic factors this needs no equations, which a long narrow band would defeat.
         """
-        by_row, by_col = self.entries.sides
-        col = by_col.degrees.argmax()
-        rows = by_col.others[by_col.starts[col] : by_col.starts[col + 1]][:_SHARED_ROWS]
-        mates = [by_row.others[by_row.starts[row] : by_row.starts[row + 1]] for row in rows]
+        (rows,) = self._partners(COLS, self.entries.degrees[COLS].argmax(keepdims=True))
+        mates = self._partners(ROWS, rows[:_SHARED_ROWS])
         cols, counts = np.unique(np.concatenate(mates), return_counts=True)
         known = np.zeros_like(self.kept)
         known[self._n_rows + cols[np.argsort(-counts, kind="stable")[: self.rank]]] = True
@@ -156,15 +155,14 @@ class Framework(Peeling):
     def _seeds(self, side: int) -> Iterator[Indices]:
         """Sets of nodes of one side that are likely to lie in one part."""
         rng, rank = self._run.rng, self.rank
-        view, degrees = self.entries.sides[1 - side], self.entries.sides[side].degrees
+        links, degrees = self.entries.degrees[1 - side], self.entries.degrees[side]
         # Without a core, a part that is the whole matrix grows from the last nodes peeled.
         turns = self._turns[self._n_rows :] if side else self._turns[: self._n_rows]
         if not self.kept.any():
             yield np.argsort(turns)[:rank]
-        pivots = np.flatnonzero(view.degrees >= rank)
-        pivots = pivots[np.argsort(rng.exponential(size=len(pivots)) / view.degrees[pivots])]
-        for pivot in pivots[:_PIVOTS]:
-            nodes = view.others[view.starts[pivot] : view.starts[pivot + 1]]
+        pivots = np.flatnonzero(links >= rank)
+        pivots = pivots[np.argsort(rng.exponential(size=len(pivots)) / links[pivots])]
+        for nodes in self._partners(1 - side, pivots[:_PIVOTS]):
             yield nodes
             if len(nodes) > rank:  # Some of them may belong to another part.
                 yield nodes[np.argsort(-degrees[nodes])[:rank]]
@@ -173,13 +171,16 @@ class Framework(Peeling):
             for _ in range(_PIVOTS):
                 yield rng.choice(len(degrees), rank, replace=False)
 
+    def _partners(self, side: int, nodes: Indices) -> list[Indices]:
+        return [line.others for line in Store(self.entries, self.entries.shape).each(side, nodes)]
+
     def _cells(self, part: Flags) -> int:
         n_rows, n_cols = (int(np.count_nonzero(flags)) for flags in self.split(part))
         return n_rows * n_cols if min(n_rows, n_cols) >= self.rank else 0
 
     def _is_largest(self, part: Flags) -> bool:
         """Coincidences aside, two parts share fewer than `rank` rows and columns."""
-        usable = self.split(~part & (np.diff(self._starts) >= self.rank))
+        usable = self.split(~part & (self.degrees >= self.rank))
         n_rows, n_cols = (int(np.count_nonzero(flags)) + self.rank - 1 for flags in usable)
         return self._cells(part) >= max(n_rows * n_cols, 1)
 
@@ -202,7 +203,7 @@ class Framework(Peeling):
             moves[self.kept] = np.vstack(flex)
         if len(self._peeled):
             moves[self._peeled] = self._run.rng.standard_normal((len(self._peeled), self.rank))
-            graph = self._starts, self._neighbours, self._turns, self._peeled
+            graph = *self._fringe.entries.graph, self._turns, self._peeled
             stacked = np.ascontiguousarray(np.vstack(self.factors))
             pivot = carry(*graph, stacked, moves, np.empty((self.rank, self.rank + 1)))
         return Factors(moves[: self._n_rows], moves[self._n_rows :]), pivot

@@ -56,8 +56,10 @@ class Solution(NamedTuple):
         if spare <= 0 and (not penalty or status == "exact"):
             return cls(status, factors, math.nan, math.nan, penalty)
         inflation: Floats | float = count / max(spare, 1)
-        if status != "exact":
+        if status != "exact" and backend.entries.is_whole:
             spare, inflation = _leave_one_out(backend, factors, penalty)
+        elif status != "exact":  # The entries that are really left out tell the rest.
+            spare, inflation = max(spare, count / 2), 1.0
         held_out = backend.squares(residuals * inflation) / count
         if status == "converged" and not penalty and factors.mean_square() > _OVERGROWN:
             status = "diverged"
@@ -77,13 +79,13 @@ def _understatement(
     count = min(int(_HELD_SHARE * spare), _SAMPLE)
     if count < _FEWEST_HELD:
         return 1.0
-    run, held = Run(np.random.default_rng(0)), np.zeros(len(entries), bool)
-    held[run.rng.choice(len(entries), count, replace=False)] = True
+    run = Run(np.random.default_rng(0))
+    held = backend.lottery(run.rng) < count / len(entries)
     solver = Alternating(backend.on(entries.select(~held)), factors, penalty, relaxation=1.6)
     misses = backend.residuals(iterate(solver, run, _REFIT).reached.factors)
     # Ratios of absolute errors, which one barely determined entry cannot sway.
-    roots = np.sqrt(entries.weights[held])
-    real, estimated = (float(roots @ np.abs(errors[held])) for errors in (misses, estimates))
+    roots = held * np.sqrt(entries.weights)
+    real, estimated = (float(roots @ np.abs(errors)) for errors in (misses, estimates))
     return (real / estimated) ** 2 if real > estimated > 0 else 1.0
 
 

@@ -12,6 +12,7 @@ from rankfill.core.arrays import Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries, position_keys
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
+from rankfill.core.memory import require_memory
 from rankfill.core.observations import as_positions
 from rankfill.core.report import Report
 from rankfill.solvers.loop import Run
@@ -24,7 +25,6 @@ from rankfill.tasks.reporting import build_report
 from rankfill.tasks.scaling import Scaling
 from rankfill.tasks.settings import Settings
 
-MAX_DENSE_CELLS = 2_000_000_000
 # Under forgetting, an entry that has only this share of its weight left is dropped.
 _FORGOTTEN = 1e-2
 
@@ -84,6 +84,9 @@ class Fit:
     def shape(self) -> tuple[int, int]:
         return self.entries.shape
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"entries": self.entries.in_pieces()}
+
     def __repr__(self) -> str:
         return f"Fit of a {self.shape[ROWS]} x {self.shape[COLS]} matrix\n{self.report!r}"
 
@@ -109,22 +112,20 @@ class Fit:
             for side, loose in enumerate(
                 (self.report.undetermined_rows, self.report.undetermined_cols)
             ):
-                loose = loose[self.entries.sides[side].degrees[loose] >= self.rank]
+                loose = loose[self.entries.degrees[side][loose] >= self.rank]
                 variances[np.isin(pairs[side].ravel(), loose)] += 1.0
         centres, reach = self.predict(*pairs), width * np.sqrt(variances).reshape(pairs[ROWS].shape)
         return centres - reach, centres + reach
 
     def to_dense(self) -> Floats:
         """The estimate in every cell, the observed ones included."""
-        if self.shape[ROWS] * self.shape[COLS] > MAX_DENSE_CELLS:
-            raise RankfillError(
-                f"a dense {self.shape[ROWS]:,} x {self.shape[COLS]:,} matrix is past the limit of "
-                f"{MAX_DENSE_CELLS:,} cells; use predict() or factors"
-            )
+        self._require_dense(8)
         return self.factors.left @ self.factors.right.T
 
     def filled(self) -> Any:
         """The input in its own type, with its observed cells untouched and its gaps filled."""
+        self._require_dense(self.form.bytes_per_cell)
+        self._gather()
         full = self.to_dense()
         full[self.entries.rows, self.entries.cols] = self.entries.values
         return self.form.write(full)
@@ -136,6 +137,7 @@ class Fit:
         that all earlier entries lose. The rank grows if the new entries call for it.
         """
         check_forgetting(forgetting)
+        self._gather()
         observations, form = self.form.read_update(data, self.shape)
         repeats, change = observations.n_weighted, Entries.merged(observations, allow_empty=True)
         if len(change) == 0 and change.shape == self.shape:
@@ -144,6 +146,7 @@ class Fit:
 
     def remove(self, rows: ArrayLike, cols: ArrayLike | None = None) -> Self:
         """A fit without the entries at these positions or, given only rows, without theirs."""
+        self._gather()
         if cols is None:
             gone = np.isin(self.entries.rows, as_positions(rows, "rows", self.shape[ROWS]))
         else:
@@ -161,6 +164,7 @@ class Fit:
         return self._changed(change, self.form.blank(), 0.0, 0) if len(change) else self
 
     def beliefs(self, pool: Pool) -> Beliefs:
+        self._gather()
         if self.known_beliefs is None:
             self.known_beliefs = Beliefs.around(
                 self.entries, self.factors, self.report, self.settings.learns, pool
@@ -171,6 +175,17 @@ class Fit:
         """Refuse parts that do not fit together, as in a damaged file."""
         if [factor.shape for factor in self.factors] != [(size, self.rank) for size in self.shape]:
             raise ValueError("the factors do not fit the entries")
+
+    def _gather(self) -> None:
+        """Fetch entries that have stayed on a cluster's workers."""
+        self.entries = self.entries.whole()
+
+    def _require_dense(self, bytes_per_cell: int) -> None:
+        require_memory(
+            bytes_per_cell * self.shape[ROWS] * self.shape[COLS],
+            f"a dense {self.shape[ROWS]:,} x {self.shape[COLS]:,} result",
+            "Use predict() or factors",
+        )
 
     def _changed(self, change: Entries, form: Form, forgetting: float, repeats: int) -> Self:
         run = self.settings.start_run(np.random.default_rng(self.seed))

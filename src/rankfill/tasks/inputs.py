@@ -43,6 +43,11 @@ class Form:
             return cls("masked")
         return cls("float32" if getattr(data, "dtype", None) == np.float32 else "float64")
 
+    @property
+    def bytes_per_cell(self) -> int:
+        """At the peak of `write`, with the array that it is given."""
+        return {"float64": 8, "masked": 9, "float32": 12, "table": 32}.get(self.kind, 72)
+
     def write(self, full: Floats) -> Any:
         """A complete array in this form."""
         match self.kind:

@@ -23,8 +23,7 @@ class Scaling(NamedTuple):
         return cls(float(largest * (math.sqrt(mean_square) or 1)), float(heaviest * weights.mean()))
 
     def scale(self, entries: Entries) -> Entries:
-        values, weights = entries.values / self.value, entries.weights / self.weight
-        return Entries(entries.rows, entries.cols, values, weights, entries.shape)
+        return entries.rescaled(0.0, self.value, self.weight, np.float64)
 
     @property
     def penalty(self) -> float:

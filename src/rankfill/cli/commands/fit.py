@@ -1,6 +1,8 @@
 """`rankfill fit`: learn a model of ratings."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -26,6 +28,22 @@ _FEATURES = "an id, then numbers or tags such as a|b|c."
 )
 @click.option("--user-features", metavar="FILE", type=INPUT, help=f"For each user {_FEATURES}")
 @click.option("--item-features", metavar="FILE", type=INPUT, help=f"For each item {_FEATURES}")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
+@click.option(
+    "--checkpoint",
+    metavar="FILE",
+    type=OUTPUT,
+    help="Where a long fit keeps its progress; the same command resumes from it.  "
+    "[default: MODEL.checkpoint]",
+)
+@click.option(
+    "--checkpoint-every",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0),
+    default=10.0,
+    show_default=True,
+    help="The least time between two writes of that file.",
+)
 @ratings_options
 @run_options
 def fit(
@@ -34,6 +52,9 @@ def fit(
     rank: int | None,
     user_features: str | None,
     item_features: str | None,
+    scheduler: str | None,
+    checkpoint: str | None,
+    checkpoint_every: float,
     seed: int,
     threads: int | None,
     time_limit: float | None,
@@ -42,30 +63,39 @@ def fit(
     """Learn a model from ratings.
 
     RATINGS has a user, an item and a rating in each record. It is a CSV or other delimited text
-    file, an xlsx workbook, a Parquet or MatrixMarket file, or - for standard input.
+    file, an xlsx workbook, a Parquet or MatrixMarket file, a folder of Parquet files, or - for
+    standard input.
     """
+    from rankfill.cli.cluster import connected, read_for
     from rankfill.cli.progress import progress_bar
-    from rankfill.cli.ratings import describe_size, read_ratings
+    from rankfill.cli.ratings import describe_size
     from rankfill.core.wording import counted
+    from rankfill.files.checkpoints import Checkpoint
     from rankfill.files.models import save
     from rankfill.files.output import check_distinct, locked
     from rankfill.tasks.ratings.recommender import Recommender
 
-    check_distinct([output], [path, user_features, item_features])
-    model = Recommender(rank, threads=threads, rng=seed, time_limit=time_limit)
-    ratings = read_ratings(path, reading)
-    features = {
-        "user_features": _features(user_features, "user", ratings.users.labels, ratings.notes),
-        "item_features": _features(item_features, "item", ratings.items.labels, ratings.notes),
-    }
-    with blaming(ratings.name), progress_bar() as progress:
-        given = ratings.users, ratings.items, ratings.values, ratings.weights
-        model.fit(*given, progress=progress, **features)
-    with locked(output):
-        save(model, output)
+    checkpoint = checkpoint or _beside(output)
+    check_distinct([output, checkpoint], [path, user_features, item_features])
+    # It goes only once the model is safe.
+    keeper = Checkpoint(checkpoint, checkpoint_every, keep=True) if checkpoint else None
+    with connected(scheduler) as client:
+        model = Recommender(rank, backend=client, threads=threads, rng=seed, time_limit=time_limit)
+        name, given, (users, items), notes = read_for(client, path, reading)
+        features = {
+            "user_features": _features(user_features, "user", users, notes),
+            "item_features": _features(item_features, "item", items, notes),
+        }
+        with blaming(name), progress_bar() as progress:
+            model.fit(*given, progress=progress, checkpoint=keeper, **features)
+        with locked(output):
+            save(model, output)
+    if checkpoint:
+        Path(checkpoint).unlink(missing_ok=True)
 
     report = model.report
-    size = f"{counted(len(ratings.values), 'rating')}, {describe_size(model)}"
+    n_ratings = report.n_ratings + report.repeats
+    size = f"{counted(n_ratings, 'rating')}, {describe_size(model)}"
     summary = [f"Fitted {size}, at rank {report.rank}."]
     if math.isnan(report.estimated_error):
         summary.append("Expected error: unknown, as no rating is spare to check the fit.")
@@ -81,17 +111,28 @@ def fit(
     if not report.converged:
         summary.append(f"Warning: {report.message}")
     facts = {
-        "ratings": len(ratings.values),
+        "ratings": n_ratings,
         "users": len(model.users),
         "items": len(model.items),
         **fields_of(report, "status", "converged", "rank", "repeats"),
         **fields_of(report, "estimated_error", "baseline_error"),
     }
-    return Summary([*summary, *ratings.notes], facts)
+    return Summary([*summary, *notes], facts)
+
+
+def _beside(output: str) -> str | None:
+    """The usual checkpoint, unless the model goes to a stream."""
+    is_special = os.path.exists(output) and not os.path.isfile(output)
+    if output == "-" or is_special or output.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return None
+    return f"{output}.checkpoint"
 
 
 def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -> Any:
-    """Read a file of features, if one is named, and add to `notes` what it held."""
+    """Read a file of features, if one is named, and add to `notes` what it held.
+
+    `rated` is empty if only a cluster's workers read the ratings.
+    """
     from rankfill.core.wording import counted, listed
     from rankfill.files.features import read_features
     from rankfill.files.options import TableOptions
@@ -100,13 +141,14 @@ def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -
         return None
     features = read_features(path, TableOptions())
     n_described = sum(label in features.by_id for label in rated)
-    if not n_described:
+    if rated and not n_described:
         raise RankfillError(
             f"{features.name} describes no {side} of the ratings: its first id is "
             f"{next(iter(features.by_id))!r}, and theirs is {rated[0]!r}"
         )
+    whose = f"{n_described:,} of the {counted(len(rated), side)} with ratings"
     notes.append(
-        f"Features of {n_described:,} of the {counted(len(rated), side)} with ratings: "
+        f"Features of {whose if rated else counted(len(features.by_id), side)}: "
         f"{listed(features.used)}."
         + (f" Not used: {listed(features.ignored)}." if features.ignored else "")
     )

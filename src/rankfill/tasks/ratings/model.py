@@ -46,8 +46,9 @@ class RatingScale(NamedTuple):
             )
         # A power of two keeps squares from overflowing, and rounds nothing.
         size = math.ldexp(0.5, math.frexp(max(-lowest, highest))[1])
-        mean = np.average(ratings.values / size, weights=ratings.weights)
-        variance = np.average((ratings.values / size - mean) ** 2, weights=ratings.weights)
+        values, weights = ratings.values / size, ratings.weights / ratings.weights.sum()
+        mean = weights @ values
+        variance = weights @ (values - mean) ** 2
         return cls(float(size * mean), float(size * variance**0.5), lowest, highest)
 
     def inward(self, ratings: Floats) -> Floats:
@@ -166,7 +167,5 @@ class RatingsModel:
     def informed(self, side: int, nodes: Indices) -> Flags:
         """Which nodes have ratings or features."""
         distinct, places = np.unique(nodes, return_inverse=True)
-        rated = [
-            len(self.posterior.store.line(side, node).others) > 0 for node in distinct.tolist()
-        ]
+        rated = [len(line.others) > 0 for line in self.posterior.store.each(side, distinct)]
         return (np.array(rated, bool) | self.extras[side].take(distinct).any(axis=1))[places]

@@ -8,21 +8,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from rankfill.backends.blocks import Blocks
 from rankfill.backends.pool import open_pool
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations
 from rankfill.core.report import Progress
+from rankfill.solvers.journal import Keeper
 from rankfill.solvers.loop import Run
 from rankfill.solvers.posterior import MOST_STALENESS
 from rankfill.tasks.checks import check_count, check_forgetting, check_size, generator
-from rankfill.tasks.ratings.features import read_features
+from rankfill.tasks.placement import check_backend, open_home
+from rankfill.tasks.ratings.intake import Intake, take_in
 from rankfill.tasks.ratings.model import RatingsModel
 from rankfill.tasks.ratings.ranking import Audience, Catalogue, likeness, visitor
 from rankfill.tasks.ratings.records import is_single, read_pairs, read_records, some_ids
 from rankfill.tasks.ratings.report import RatingsReport
 from rankfill.tasks.ratings.training import train
+from rankfill.tasks.resuming import check_checkpoint
 from rankfill.tasks.vocabulary import UNKNOWN, Coded, Vocabulary, coded
 
 MOST_RANK = 254
@@ -42,6 +46,8 @@ class Recommender:
     ----------
     rank
         Taste directions, beside the offsets. By default it grows with the data.
+    backend
+        None, for this machine's threads, or a Dask client for `fit`. It is not saved.
     threads
         By default one for each core. The result does not depend on it.
     rng
@@ -54,10 +60,12 @@ class Recommender:
         self,
         rank: int | None = None,
         *,
+        backend: Any = None,
         threads: int | None = None,
         rng: int | np.random.Generator | None = 0,
         time_limit: float | None = None,
     ) -> None:
+        check_backend(backend)
         check_count("rank", rank, 1)
         check_count("threads", threads, 1)
         check_size("time_limit", time_limit)
@@ -73,12 +81,14 @@ class Recommender:
                 "model": None,
             }
         )
+        self.backend = backend
 
     def __getstate__(self) -> dict[str, Any]:
         settings = {"rank": self.rank, "threads": self.threads, "time_limit": self.time_limit}
         return settings | {"seed": self._seed, "model": self._model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self.backend: Any = None
         self.rank: int | None = state["rank"]
         self.threads: int | None = state["threads"]
         self.time_limit: float | None = state["time_limit"]
@@ -104,31 +114,23 @@ class Recommender:
         user_features: Any = None,
         item_features: Any = None,
         progress: Progress | None = None,
+        checkpoint: Keeper | None = None,
     ) -> Self:
         """Learn from three sequences, or from a data frame passed alone.
+
+        With a Dask backend it may be a Dask frame or the path of Parquet files, whose ratings
+        stay on the workers. A `Checkpoint` lets a fit that was cut short resume.
 
         A repeated pair counts as its weighted mean. Features are a mapping from id to numbers
         or text tags, or a data frame with ids in its first column; they may describe ids that
         have no ratings yet.
         """
-        records = read_records(users, items, ratings, weights)
-        vocabularies, extras = [], []
-        for ids, features in (
-            (records.users, read_features(user_features, "user_features", records.users)),
-            (records.items, read_features(item_features, "item_features", records.items)),
-        ):
-            described, unrated = Vocabulary(ids.labels).with_newcomers(features.ids)
-            vocabularies.append(Vocabulary([*ids.labels, *unrated]))
-            extras.append(np.zeros((len(vocabularies[-1]), features.table.shape[1])))
-            extras[-1][described] = features.table
-        shape = len(vocabularies[ROWS]), len(vocabularies[COLS])
-        entries = Entries.merged(
-            Observations(
-                records.users.codes, records.items.codes, records.values, shape, records.weights
-            )
-        )
-        with self.writing:
-            self._train(entries, vocabularies, extras, len(records.values) - len(entries), progress)
+        check_checkpoint(checkpoint)
+        with open_home(self.backend, self.threads) as home:
+            given = (users, items, ratings, weights), (user_features, item_features)
+            intake = take_in(*given, home)
+            with self.writing:
+                self._train(intake, home, progress, checkpoint)
         return self
 
     @property
@@ -282,9 +284,9 @@ class Recommender:
         left, right = read_pairs(users, items)
         with self.writing:
             pairs = self._positions(ROWS, left), self._positions(COLS, right)
-            store = self._fitted.posterior.store
-            for at, (row, col) in enumerate(zip(*pairs, strict=True)):
-                if col not in store.line(ROWS, int(row)).others:
+            lines = self._fitted.posterior.store.each(ROWS, pairs[ROWS])
+            for at, (line, col) in enumerate(zip(lines, pairs[COLS], strict=True)):
+                if col not in line.others:
                     user, item = left.labels[left.codes[at]], right.labels[right.codes[at]]
                     raise RankfillError(f"user {user!r} has no rating of item {item!r} to remove")
             self._remove(*pairs)
@@ -378,10 +380,11 @@ class Recommender:
         if model.posterior.staleness_after(
             change, forgetting
         ) > MOST_STALENESS or model.upsets_scale(change):
-            entries, vocabularies, extras = model.after(change, newcomers, forgetting, erased)
+            left = Intake(*model.after(change, newcomers, forgetting, erased), model.report.repeats)
             # What removals leave may be too little to fit afresh; then the old priors serve on.
-            if len(entries) and np.ptp(entries.values) > 0:
-                return self._train(entries, vocabularies, extras, model.report.repeats, None)
+            if len(left.ratings) and np.ptp(left.ratings.values) > 0:
+                with open_home(None, self.threads) as home:
+                    return self._train(left, home)
         commit = model.prepare(change, newcomers, forgetting)
         with self._reading, ExitStack() as undo:
             self._catalogue = None
@@ -393,16 +396,14 @@ class Recommender:
 
     def _train(
         self,
-        entries: Entries,
-        vocabularies: list[Vocabulary],
-        extras: list[Floats],
-        repeats: int,
-        progress: Progress | None,
+        intake: Intake,
+        home: Blocks,
+        progress: Progress | None = None,
+        checkpoint: Keeper | None = None,
     ) -> None:
         limit = math.inf if self.time_limit is None else self.time_limit
         run = Run(np.random.default_rng(self._seed), time_limit=limit, progress=progress)
-        with open_pool(self.threads) as pool:
-            model = train(entries, vocabularies, extras, self.rank, pool, run, repeats)
+        model = train(intake, self.rank, home, run, checkpoint)
         with self._reading:
             self._catalogue, self._model = None, model
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankfill.core.arrays import Floats
+from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
-from rankfill.core.observations import as_floats
+from rankfill.core.observations import as_floats, check_entry_count
 from rankfill.tasks.column_names import (
     COL_NAMES,
     INDEX_NAME,
@@ -30,16 +31,31 @@ class Records(NamedTuple):
     values: Floats
     weights: Floats
 
+    def entries(self, shape: tuple[int, int]) -> tuple[Entries, int]:
+        """At their ids' codes; and how many were merged into an earlier one."""
+        check_entry_count(len(self.values))
+        if not len(self.values):
+            raise RankfillError(
+                "there are no ratings of a weight above 0, so there is nothing to fit"
+            )
+        listed = Entries(self.users.codes, self.items.codes, self.values, self.weights, shape)
+        entries = listed.in_order()
+        if entries is listed:  # The arrays may be the caller's.
+            entries = listed.take(np.arange(len(listed)))
+        return entries, len(listed) - len(entries)
+
 
 def read_records(users: Any, items: Any, ratings: Any, weights: Any) -> Records:
     if items is None and ratings is None:
-        users, items, ratings, column = _frame_columns(users, 3)
+        users, items, ratings, column = frame_columns(users, 3)
         weights = column if weights is None else weights
     elif isinstance(ratings, Real):
         users, items, ratings = [users], [items], [ratings]
     ids = coded(users, "users"), coded(items, "items")
-    values = as_floats(ratings, "ratings")
-    weights = np.ones(values.shape) if weights is None else as_floats(weights, "weights")
+    values = as_floats(ratings, "ratings", copy=None)
+    weights = (
+        np.broadcast_to(1.0, values.shape) if weights is None else as_floats(weights, "weights")
+    )
     shapes = ids[0].codes.shape, ids[1].codes.shape, values.shape, weights.shape
     if len(set(shapes)) > 1:
         names = "users", "items", "ratings", "weights"
@@ -65,7 +81,7 @@ def read_records(users: Any, items: Any, ratings: Any, weights: Any) -> Records:
 def read_pairs(users: Any, items: Any) -> tuple[Coded, Coded]:
     """Two sequences of one length, or a frame. A single id goes with every id on the other side."""
     if items is None:
-        users, items, _ = _frame_columns(users, 2)
+        users, items, _ = frame_columns(users, 2)
     left, right = some_ids(users, "users"), some_ids(items, "items")
     if is_single(users):
         left = left._replace(codes=np.zeros_like(right.codes))
@@ -87,7 +103,7 @@ def some_ids(ids: Any, name: str) -> Coded:
     return coded([ids] if is_single(ids) else ids, name)
 
 
-def _frame_columns(frame: Any, count: int) -> list[Any]:
+def frame_columns(frame: Any, count: int) -> list[Any]:
     """Users, items and so on by their usual names, else in order; then any weights, or None."""
     roles = ["users", "items", "ratings"][:count]
     if not hasattr(frame, "columns") or len(frame.columns) < count:

@@ -1,48 +1,44 @@
 """Fit the ratings model from scratch."""
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
-from rankfill.backends.pool import Pool
-from rankfill.backends.threads import Backend
+from rankfill.backends.blocks import Blocks
+from rankfill.backends.exchange import backend_for, for_messages
+from rankfill.backends.footprint import require_for_ratings
 from rankfill.core.arrays import Flags, Floats
-from rankfill.core.calibration import Calibration
-from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.entries import COLS, ROWS
 from rankfill.core.node_table import NodeTable
 from rankfill.core.store import Store
+from rankfill.solvers.journal import Keeper
 from rankfill.solvers.loop import Run
 from rankfill.solvers.posterior import Nodes, Posterior
 from rankfill.tasks.ratings.habits import Habits, as_features
+from rankfill.tasks.ratings.intake import Intake
 from rankfill.tasks.ratings.model import N_OFFSETS, RatingScale, RatingsModel
 from rankfill.tasks.ratings.report import RatingsReport
 from rankfill.tasks.ratings.validation import baseline_error, fit_validated, usual_rank
-from rankfill.tasks.vocabulary import Vocabulary
+from rankfill.tasks.resuming import resuming
 
 _MOST_HABITS = 40
 
 
 def train(
-    ratings: Entries,
-    vocabularies: list[Vocabulary],
-    extras: list[Floats],
+    intake: Intake,
     rank: int | None,
-    pool: Pool,
+    home: Blocks,
     run: Run,
-    repeats: int = 0,
+    checkpoint: Keeper | None = None,
 ) -> RatingsModel:
-    """Fit ratings in the user's units. `extras` holds the nodes' own features."""
-    scale, weight = RatingScale.of(ratings), float(ratings.weights.mean())
-    every = Entries(
-        ratings.rows,
-        ratings.cols,
-        scale.inward(ratings.values),
-        ratings.weights / weight,
-        ratings.shape,
+    ratings, vocabularies, extras, repeats = intake
+    width = (rank or usual_rank(ratings)) + N_OFFSETS
+    require_for_ratings(ratings, width, _MOST_HABITS + max(own.shape[1] for own in extras), home)
+    backend = for_messages(backend_for(ratings, home), width)
+    scale, weight = RatingScale.of(backend.entries), float(backend.entries.weights.mean())
+    degrees = backend.entries.degrees
+    rated = [own > 0 for own in degrees]
+    backend = backend.on(
+        backend.entries.submatrix(*rated).rescaled(scale.mean, scale.spread, weight, np.float32)
     )
-    rated = [view.degrees > 0 for view in every.sides]
-    backend = Backend(every.submatrix(*rated), pool)
     entries = backend.entries
     habits, rated_habits = Habits.learned(
         backend, min(2 * usual_rank(entries) + 4, _MOST_HABITS), run.rng
@@ -53,30 +49,30 @@ def train(
     extras = [np.vstack([extra, np.zeros(extra.shape[1])]) for extra in extras]
     node_habits = [_among(flags, own) for flags, own in zip(rated, rated_habits, strict=True)]
     features, standardisers = [], []
-    for side, view in enumerate(every.sides):
-        features.append(as_features(node_habits[side], np.append(view.degrees, 0), extras[side]))
+    for side in (ROWS, COLS):
+        features.append(as_features(node_habits[side], np.append(degrees[side], 0), extras[side]))
         standardisers.append(_standardiser(features[side][rated[side]]))
     standard = [features[side][rated[side]] @ standardisers[side] for side in (ROWS, COLS)]
     bounds = scale.inward(np.array([scale.lowest, scale.highest]))
-    solver, outcome, residuals, variances = fit_validated(backend, standard, rank, bounds, run)
-    noises = solver.noise / solver.backend.entries.weights
-    coefficients = [standardisers[side] @ solver.coefficients[side] for side in (ROWS, COLS)]
+    with resuming(checkpoint, run, backend, rank, *extras):
+        solver, outcome, error, uncertainties, calibration = fit_validated(
+            backend, standard, rank, bounds, run
+        )
+    coefficients = [standardisers[side] @ solver.priors[side].mean for side in (ROWS, COLS)]
     precisions, factors = [prior.precision for prior in solver.priors], outcome.reached.factors
     states = []
-    for side, view in enumerate(entries.sides):
+    for side, uncertainty in enumerate(uncertainties):
         means = features[side] @ coefficients[side]
         nodes = Nodes.unmet(means, precisions[side], factors[1 - side]).packed()
-        uncertainty = np.bincount(entries.nodes(side), variances[side]) / view.degrees
         fitted = Nodes(factors[side], means[rated[side]], uncertainty, solver.noise_scales[side])
         nodes[rated[side]] = fitted.packed()
         states.append(NodeTable(nodes))
-    calibration = Calibration.of(residuals, noises + variances[ROWS] + variances[COLS])
     # Past the usual number of sweeps only the priors creep on, to no measurable gain.
     status = "converged" if outcome.status == "stalled" else outcome.status
     report = RatingsReport(
         status=status,
         rank=factors.rank - N_OFFSETS,
-        estimated_error=scale.spread * math.sqrt(backend.squares(residuals) / len(entries)),
+        estimated_error=scale.spread * error,
         baseline_error=scale.spread * baseline_error(backend, bounds),
         n_ratings=len(entries),
         repeats=repeats,
@@ -87,14 +83,14 @@ def train(
         vocabularies=vocabularies,
         scale=scale,
         posterior=Posterior(
-            Store(replace(every, values=ratings.values), every.shape),
+            Store(ratings if weight == 1 else ratings.rescaled(0, 1, weight, float), ratings.shape),
             states,
             precisions,
             solver.noise,
             solver.noise,
             1 / weight,
             calibration,
-            len(every),
+            len(entries),
             scale.mean,
             scale.spread,
         ),

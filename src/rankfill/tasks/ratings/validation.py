@@ -1,12 +1,17 @@
 """Run the ratings solver so that its rank, and its own account of its error, can be trusted."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankfill.backends.threads import Backend, predict
-from rankfill.core.arrays import Floats
+from rankfill.backends.arguments import PerNode, both
+from rankfill.backends.exchange import is_relayed
+from rankfill.backends.messages import LeftOut
+from rankfill.backends.threads import Backend
+from rankfill.core.arrays import Flags, Floats
+from rankfill.core.calibration import Calibration
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.kernels.lanes import LANES
 from rankfill.solvers.loop import Outcome, Patience, Run, iterate
@@ -21,15 +26,18 @@ _DOUBT = 5.0
 _STRONG = 1.5
 _MOST_LEARNED_RANK = 126
 _BASELINE_SHRINKAGE = 5.0
+_MOST_CALIBRATED = 200_000
+_RELAYED_PATIENCE = Patience(steps=32, window=3, gain=5e-4)
 
 
 class Validated(NamedTuple):
     solver: RegressedMessagePassing
     outcome: Outcome
-    residuals: Floats
-    """Of each entry, had it been held out."""
-    variances: list[Floats]
-    """What each entry's row, and its column, add to the variance of that residual."""
+    error: float
+    """Of predicting an entry, had it been held out."""
+    uncertainties: list[Floats]
+    """What each row, and each column, typically adds to the variance of that prediction."""
+    calibration: Calibration
 
 
 def usual_rank(entries: Entries) -> int:
@@ -47,57 +55,129 @@ def fit_validated(
     """Fit with some entries held out, then with all.
 
     Leave-one-out residuals flatter a little, since the priors have seen every entry. They are
-    scaled by how much worse the held entries fared before they were let in.
+    scaled by how much worse the held entries fared before they were let in. Among millions of
+    entries that is too little to measure, and none is held out.
     """
-    entries = backend.entries
-    n_held = max(_HELD_SHARE * len(entries), min(_FEWEST_HELD, len(entries) // 20))
-    held = run.rng.choice(len(entries), int(min(n_held, _MOST_HELD)), replace=False)
-    heard = np.ones(len(entries), bool)
-    heard[held] = False
-    rest, width = backend.on(entries.select(heard)), (rank or usual_rank(entries)) + N_OFFSETS
+    entries, width = backend.entries, (rank or usual_rank(backend.entries)) + N_OFFSETS
     # Priors settle more slowly on little data, where sweeps are also cheap.
     steps = int(np.clip(1.5e6 / len(entries), 16, 60))
     patience = Patience(steps, window=steps // 5, gain=5e-4)
+    if is_relayed(entries, width):
+        solver, outcome = _grown(backend, features, width, rank, 0, run, _RELAYED_PATIENCE)
+        return _checked(solver, outcome, bounds, None, 0.0)
+    n_held = max(_HELD_SHARE * len(entries), min(_FEWEST_HELD, len(entries) // 20))
+    held = backend.lottery(run.rng) < min(n_held, _MOST_HELD) / len(entries)
+    rest = backend.on(entries.select(~held))
+    room = len(entries) - len(rest.entries)
+    solver, early = _grown(rest, features, width, rank, room, run, patience)
+    factors = early.reached.factors
+    solver.admit(backend, ~held, factors)
+    unseen = backend.squares(held * _clipped(entries, backend.residuals(factors), bounds))
+    return _checked(solver, iterate(solver, run, patience), bounds, held, unseen)
+
+
+def _grown(
+    backend: Backend,
+    features: list[Floats],
+    width: int,
+    rank: int | None,
+    room: int,
+    run: Run,
+    patience: Patience,
+) -> tuple[RegressedMessagePassing, Outcome]:
+    """Fit at this `width` or, unless the `rank` is given, at wider ones while they are filled."""
+    widest = min(_MOST_LEARNED_RANK, *backend.entries.shape) if rank is None else 0
     while True:
-        solver = RegressedMessagePassing(rest, features, width, run.rng, len(held))
-        early = iterate(solver, run, patience).reached
-        room = width < min(_MOST_LEARNED_RANK, *entries.shape) and rank is None and not run.spent
-        if not (room and signal_to_noise(rest, early)[-1 - N_OFFSETS] > _STRONG):
-            break
+        solver = RegressedMessagePassing(backend, features, width, run.rng, room)
+        outcome = iterate(solver, run, patience)
+        if width >= widest or run.spent:
+            return solver, outcome
+        if signal_to_noise(backend, outcome.reached)[-1 - N_OFFSETS] <= _STRONG:
+            return solver, outcome
         width += max(LANES, width // 16 * LANES)
-    solver.admit(backend, heard)
-    outcome = iterate(solver, run, patience)
+        del solver
 
-    def misses(values: Floats, predictions: Floats) -> Floats:
-        return values - np.clip(predictions, bounds[0], bounds[1])
 
-    residuals, *variances = solver.backend.leave_one_out(solver.messages)
-    residuals = misses(entries.values, entries.values - residuals)
-    unseen = misses(
-        entries.values[held], predict(early.factors, entries.rows[held], entries.cols[held])
+def _checked(
+    solver: RegressedMessagePassing,
+    outcome: Outcome,
+    bounds: Floats,
+    held: Flags | None,
+    unseen: float,
+) -> Validated:
+    """`unseen` is the squared error of the `held` entries before they were let in."""
+    entries, long = solver.backend.entries, 1 - solver.backend.entries.shorter_side
+    stride = 1 + len(entries) // _MOST_CALIBRATED
+    sampled = PerNode(long, np.arange(entries.shape[long]) % stride == 0)
+    weights = solver.unweighted.entries.weights
+    squares, seen, sample, *variances = solver.exchange.survey(
+        _summary, weights, bounds, solver.noise, held, long, sampled
     )
-    before, after = (entries.weights[held] @ errors**2 for errors in (unseen, residuals[held]))
-    doubt = _DOUBT * backend.squares(residuals) / len(entries) + 1e-30
-    residuals *= math.sqrt(max(float((before + doubt) / (after + doubt)), 1.0))
-    return Validated(solver, outcome, residuals, variances)
+    doubt = _DOUBT * squares / len(entries) + 1e-30
+    flattery = math.sqrt(max((unseen + doubt) / (seen + doubt), 1.0))
+    return Validated(
+        solver,
+        outcome,
+        flattery * math.sqrt(squares / len(entries)),
+        [total / degrees for total, degrees in zip(variances, entries.degrees, strict=True)],
+        Calibration.of(flattery * np.concatenate(sample), np.ones(1)),
+    )
+
+
+def _summary(
+    backend: Backend,
+    left_out: LeftOut,
+    weights: Floats,
+    bounds: Floats,
+    noise: float,
+    held: Flags | None,
+    long: int,
+    sampled: Flags,
+) -> tuple[Any, ...]:
+    entries, (by_row, by_col) = backend.entries, left_out.variances
+    misses = _clipped(entries, left_out.residuals, bounds)
+    squares, some = weights * misses**2, entries.at_entries(long, sampled)
+    spreads = np.sqrt(noise / entries.weights[some] + by_row[some] + by_col[some])
+    return (
+        squares.sum(),
+        0.0 if held is None else squares[held].sum(),
+        [misses[some] / spreads],
+        *both([entries.sums(side, left_out.variances[side]) for side in (ROWS, COLS)]),
+    )
+
+
+def _clipped(entries: Entries, residuals: Floats, bounds: Floats) -> Floats:
+    """The residuals of predictions that are held within the `bounds`."""
+    return entries.values - (entries.values - residuals).clip(*bounds)
 
 
 def baseline_error(backend: Backend, bounds: Floats) -> float:
     """The leave-one-out error of the mean plus a shrunken offset for each user and item."""
-    entries, residuals = backend.entries, backend.entries.values.copy()
-    totals = [np.bincount(entries.nodes(side), entries.weights) for side in (ROWS, COLS)]
-    offsets = [np.zeros(len(total)) for total in totals]
+    totals = [total + _BASELINE_SHRINKAGE for total in backend.total(_weight_totals)]
+    offsets = [np.zeros(size) for size in backend.entries.shape]
     for side in (COLS, ROWS) * 3:
-        pull = np.bincount(entries.nodes(side), entries.weights * residuals)
-        step = (pull - _BASELINE_SHRINKAGE * offsets[side]) / (totals[side] + _BASELINE_SHRINKAGE)
-        offsets[side] += step
-        residuals -= step[entries.nodes(side)]
-    odds = sum(
-        entries.weights
-        / (totals[side][entries.nodes(side)] + _BASELINE_SHRINKAGE - entries.weights)
-        for side in (ROWS, COLS)
-    )
-    held_out = entries.values - np.clip(
-        entries.values - residuals * (1 + odds), bounds[0], bounds[1]
-    )
-    return math.sqrt(backend.squares(held_out) / len(entries))
+        pull = backend.total(_pull, side, PerNode(1 - side, offsets[1 - side]))
+        offsets[side] = pull / totals[side]
+    squares = backend.total(_baseline_squares, bounds, both(offsets), both(totals))
+    return math.sqrt(squares / len(backend.entries))
+
+
+def _weight_totals(backend: Backend) -> tuple[PerNode, PerNode]:
+    return both([backend.entries.sums(side, backend.entries.weights) for side in (ROWS, COLS)])
+
+
+def _pull(backend: Backend, side: int, others: Floats) -> PerNode:
+    entries = backend.entries
+    rest = entries.values - entries.at_entries(1 - side, others)
+    return PerNode(side, entries.sums(side, np.multiply(rest, entries.weights, out=rest)))
+
+
+def _baseline_squares(
+    backend: Backend, bounds: Floats, offsets: Sequence[Floats], totals: Sequence[Floats]
+) -> float:
+    entries, residuals, growth = backend.entries, backend.entries.values, np.ones(1)
+    for side in (ROWS, COLS):
+        residuals = residuals - entries.at_entries(side, offsets[side])
+        others = entries.at_entries(side, totals[side]) - entries.weights
+        growth = growth + entries.weights / others
+    return backend.squares(_clipped(entries, residuals * growth, bounds))

@@ -1,0 +1,127 @@
+"""Messages kept both ways, beside blocks of entries.
+
+No task changes what it is given, so one that is lost with its worker can be run again.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+from rankfill.backends.arguments import PerNode, Scratch
+from rankfill.backends.messages import Beliefs, Messages
+from rankfill.backends.split import Split
+from rankfill.backends.threads import NO_MATRICES, Backend
+from rankfill.backends.totals import Totals
+from rankfill.core.arrays import Flags, Floats
+from rankfill.core.entries import COLS, ROWS
+from rankfill.core.factors import Factors
+from rankfill.core.moments import Moments
+from rankfill.core.prior import Prior
+from rankfill.kernels.lanes import padded
+
+
+class _State(NamedTuple):
+    messages: Messages
+    heard: Any = None
+
+
+class SplitStored:
+    order = ROWS, COLS
+
+    def __init__(
+        self, backend: Split, first: tuple[Factors, float, type, int], features: list[Any]
+    ) -> None:
+        self.backend: Backend = backend
+        self._features = features
+        self._states = backend.spread.map(_first, backend.spread.blocks, *first)
+
+    def hear(self, side: int, prior: Prior, noise: float, damping: float) -> Beliefs:
+        spread, totals = cast(Split, self.backend).spread, None
+        is_cut = side == spread.layout.side
+        if not is_cut:
+            sums = Scratch(partial(Totals.zeros, spread.shape[side], len(prior.precision)))
+            totals = spread.start(_accumulate, spread.blocks, self._states, side, noise, sums)
+        self._change(_hear, side, prior, self._features[side], noise, damping, totals)
+        factor, moments, sums = spread.total(_heard, self._states, side, is_cut, spread.is_first)
+        return Beliefs.of(factor, moments, sums, len(spread))
+
+    def transform(self, side: int, matrix: Floats) -> None:
+        self._change(_transform, side, matrix)
+
+    def survey(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.backend.total(_survey, self._states, function, *arguments)
+
+    def admit(self, backend: Backend, old: Flags, factors: Factors, variance: float) -> None:
+        self.backend = backend
+        self._change(_admit, old, factors, variance)
+
+    def memory(self) -> Any:
+        return cast(Split, self.backend).spread.total(_listed, self._states)
+
+    def recall(self, memory: Any) -> None:
+        home = cast(Split, self.backend).spread.home
+        self._states = home.place([_State(Messages(*block)) for block in memory])
+
+    def _change(self, function: Callable[..., _State], *arguments: Any) -> None:
+        spread = cast(Split, self.backend).spread
+        self._states = spread.map(function, spread.blocks, self._states, *arguments)
+
+
+def _first(backend: Backend, *first: Any) -> _State:
+    return _State(Messages.first(backend, *first))
+
+
+def _copied(state: _State, *sides: int) -> Messages:
+    vectors, variances = list(state.messages.vectors), list(state.messages.variances)
+    for side in sides:
+        vectors[side] = padded(vectors[side], vectors[side].dtype)
+        variances[side] = variances[side].copy()
+    return Messages(vectors, variances)
+
+
+def _accumulate(backend: Backend, state: _State, side: int, noise: float, totals: Totals) -> Totals:
+    return backend.accumulate(side, state.messages.inbox(backend, side, noise), totals)
+
+
+def _hear(
+    backend: Backend,
+    state: _State,
+    side: int,
+    prior: Prior,
+    features: Floats | None,
+    noise: float,
+    damping: float,
+    totals: Totals | None,
+) -> _State:
+    messages, given = _copied(state, side), NO_MATRICES if totals is None else totals.array
+    return _State(messages, messages.hear(backend, side, prior, features, noise, damping, given))
+
+
+def _heard(
+    state: _State, side: int, is_cut: bool, is_first: bool
+) -> tuple[PerNode | None, Moments | None, Floats]:
+    """Every block has solved the side that is not cut, so the first speaks for all."""
+    factor, moments, sums = state.heard
+    return (PerNode(side, factor), moments, sums) if is_cut or is_first else (None, None, sums)
+
+
+def _transform(_: Backend, state: _State, side: int, matrix: Floats) -> _State:
+    messages = _copied(state, side)
+    messages.transform(side, matrix)
+    return _State(messages)
+
+
+def _survey(backend: Backend, state: _State, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(backend, state.messages.left_out(backend.entries), *arguments)
+
+
+def _admit(
+    backend: Backend, state: _State, old: Flags, factors: Factors, variance: float
+) -> _State:
+    messages = _copied(state, ROWS, COLS)
+    messages.admit(backend.entries, old, factors, variance)
+    return _State(messages)
+
+
+def _listed(state: _State) -> list[Any]:
+    return [(state.messages.vectors, state.messages.variances)]
