@@ -89,6 +89,7 @@ def _from_scratch(settings: Settings, columns: Columns, kept: Reservoir, work: W
         views = [views[0]._replace(centre=np.zeros(rows.shape[1]), scale=np.ones(rows.shape[1]))]
     plan = Plan.of(rows, settings)
     wholes = fit_wholes(rows, views, plan, work)
+    plan = plan.affordable(rows, wholes[0].factors)
     if plan.recipes and worth_a_pilot(rows):
         pilot, helps = run_pilot(wholes, rows, plan, _limits(model), work)
         model = model._replace(exact=find_exact(scaled, varying, pilot, settings, work))

@@ -19,8 +19,8 @@ from rankfill.tasks.tables.clusters import memberships
 from rankfill.tasks.tables.factor_model import FactorModel
 from rankfill.tasks.tables.work import Work
 
-# A row costs the square of its length and the cube of its gaps: past these, too much.
-_MOST_COLUMNS, _MOST_GAPS = 128, 56
+# A row costs the square of its length and the cube of its gaps.
+_MOST_COLUMNS, _MANY_GAPS = 128, 56
 _NORMAL_TAILS, _HEAVY_TAILS = 1000.0, 10.0
 _NARROW = 24
 _LEAST_VARIANCE = 1e-8
@@ -47,13 +47,14 @@ _RECIPES = (
 )
 
 
-def affordable(rows: Floats) -> bool:
-    typical_gaps = np.cbrt(np.mean(np.isnan(rows).sum(axis=1) ** 3.0))
-    return bool(rows.shape[1] <= _MOST_COLUMNS and typical_gaps <= _MOST_GAPS)
+def costly(rows: Floats) -> bool:
+    return bool(np.mean(np.isnan(rows).sum(axis=1) ** 3.0) > _MANY_GAPS**3)
 
 
 def recipes_for(n_rows: int, n_cols: int) -> tuple[Recipe, ...]:
     """The mixtures whose components would have enough rows."""
+    if n_cols > _MOST_COLUMNS:
+        return ()
     rows_needed = 3 if n_cols <= _NARROW else 0.6 * n_cols
     most = max(n_rows / rows_needed, 1)
     # A wider covariance takes more rows to pin down.

@@ -13,7 +13,7 @@ from rankfill.tasks.tables.factor_model import FactorModel, fit_factors, refine
 from rankfill.tasks.tables.mixtures import (
     Mixtures,
     Recipe,
-    affordable,
+    costly,
     recipes_for,
     refine_mixtures,
     start_mixtures,
@@ -29,6 +29,8 @@ _CELLS_FOR_ALL_FOLDS = 150_000
 # Without mixtures to average, folds only judge, and so many held-out cells in a column will do.
 _HELD_CELLS = 1000
 _CELLS_FOR_ALL_STEPS = 50_000
+# In a smooth table, such as spectra, noise is at most this share of a column's variance.
+_SMOOTH = 0.005
 # With so many rows for each direction, no one row leaves a mark on a factor model.
 _ROWS_TO_FORGET = 20
 _FACTOR_STEPS, _MIXTURE_STEPS, _FEWER_STEPS, _UPDATE_STEPS = 5, 9, 5, 2
@@ -48,17 +50,28 @@ class Plan(NamedTuple):
     def of(cls, rows: Floats, settings: Settings) -> Self:
         n_folds = min(max(FOLDS * _CELLS_FOR_ALL_FOLDS // rows.size, 1), FOLDS, len(rows))
         plan = cls(settings.rank, settings.penalty, n_folds, (), 0)
-        n_training = len(rows) - math.ceil(len(rows) / FOLDS)
         if settings.rank is not None or settings.penalty is not None:
             return plan.without_mixtures(rows)
-        if affordable(rows):
-            return plan._replace(recipes=recipes_for(n_training, rows.shape[1]))
-        return plan._replace(n_patches=patches_for(n_training))
+        recipes = recipes_for(_n_training(rows), rows.shape[1])
+        return plan._replace(recipes=recipes) if recipes else plan._with_patches(rows)
+
+    def affordable(self, rows: Floats, plain: FactorModel) -> Self:
+        """In rows with very many gaps, full covariances earn their time only on smooth tables."""
+        if self.recipes and costly(rows) and np.median(plain.noise) > _SMOOTH:
+            return self._with_patches(rows)
+        return self
+
+    def _with_patches(self, rows: Floats) -> Self:
+        return self._replace(recipes=(), n_patches=patches_for(_n_training(rows)))
 
     def without_mixtures(self, rows: Floats) -> Self:
         fewest = max((~np.isnan(rows)).sum(axis=0).min(), 1)
         n_folds = min(math.ceil(FOLDS * _HELD_CELLS / fewest), self.n_folds)
         return self._replace(n_folds=n_folds, recipes=())
+
+
+def _n_training(rows: Floats) -> int:
+    return len(rows) - math.ceil(len(rows) / FOLDS)
 
 
 def fit_wholes(rows: Floats, views: list[View], plan: Plan, work: Work) -> tuple[Member, ...]:
@@ -69,8 +82,10 @@ def fit_wholes(rows: Floats, views: list[View], plan: Plan, work: Work) -> tuple
         standard = view.forward(rows)
         if plan.penalty is not None:
             return Member(view, _penalised(standard, plan, rng), ())
-        return Member(view, fit_factors(standard, plan.rank, rng, work, grow=not plan.recipes), ())
+        return Member(view, fit_factors(standard, plan.rank, rng, work, grow), ())
 
+    # Full covariances take over where a factor model's first rank runs out.
+    grow = not plan.recipes or costly(rows)
     views = views if views[-1].logged.any() else views[:1]
     return tuple(work.map(fit, list(zip(views, work.generators(len(views)), strict=True))))
 
