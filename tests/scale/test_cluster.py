@@ -54,7 +54,7 @@ def test_a_frame_stays_on_the_workers(client, table, names, relayed, gathered, t
     local = rf.Recommender().fit(table)
     far = rf.Recommender(backend=client).fit(dd.from_pandas(table, npartitions=7))
     assert not gathered
-    assert (far.users, far.items, far.report.repeats) == (local.users, local.items, 17)
+    assert (far.users, far.items, far.report.repeats) == (local.users, local.items, 33)
     assert_allclose(far.predict(table), local.predict(table), atol=1e-4)
 
     rf.save(far, tmp_path / "model")

@@ -32,7 +32,7 @@ sizeof.register(PerBlock)(lambda values: sizeof(list(values.items)))
 
 
 class _Worker(NamedTuple):
-    name: Any
+    address: str
     threads: int
     free_memory: float
     version: str
@@ -79,8 +79,7 @@ class Cluster(Blocks):
         rest = tuple(
             _Slot(inputs.index(part)) if isinstance(part, Future) else part for part in arguments
         )
-        # A worker that is started again keeps its name, but not its address.
-        workers = None if place is None else [self._workers[place % self.n_places].name]
+        workers = None if place is None else [self._workers[place % self.n_places].address]
         with _explained(self.client), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(
@@ -119,7 +118,17 @@ class Cluster(Blocks):
     def _size(self, place: int) -> int:
         return self._threads or self._workers[place].threads
 
+    def _replace_the_lost(self) -> None:
+        """Give a lost worker's blocks to a new one, if any has joined."""
+        with _explained(self.client):
+            alive = self.client.nthreads()
+        spare = set(alive) - {worker.address for worker in self._workers}
+        for place, worker in enumerate(self._workers):
+            if spare and worker.address not in alive:
+                self._workers[place] = worker._replace(address=spare.pop())
+
     def _started(self, method: Callable[..., Any], job: Job) -> list[Future]:
+        self._replace_the_lost()
         (side, cuts), arguments, shared = job.layout, job.arguments, []
         if self.n_places > 2:  # What all workers need leaves the client once, and they pass it on.
             common: list[Any] = []
@@ -171,14 +180,14 @@ def _workers_of(client: Client) -> list[_Worker]:
         raise RankfillError(
             f"every Dask worker needs rankfill {version('rankfill')} installed ({cause})"
         )
-    return sorted(workers, key=lambda worker: str(worker.name))
+    return sorted(workers, key=lambda worker: worker.address)
 
 
 def _describe(dask_worker: Any) -> _Worker:
     limit = dask_worker.memory_manager.memory_limit or float("inf")
     threads = min(dask_worker.state.nthreads, usable_cores())
     free = min(_USABLE_MEMORY * limit, free_memory())
-    return _Worker(dask_worker.name, threads, free, version("rankfill"))
+    return _Worker(dask_worker.address, threads, free, version("rankfill"))
 
 
 @contextmanager
