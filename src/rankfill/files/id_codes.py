@@ -10,7 +10,7 @@ from rankfill.files.sheet import TEXT
 from rankfill.files.triplets import Ids
 
 # Arrow hashes the known labels anew for each call, so ids wait until they far outnumber them.
-_IDS_PER_LABEL = 8
+_IDS_PER_LABEL = 16
 
 
 class IdCoder:
@@ -36,7 +36,8 @@ class IdCoder:
     def _encode(self) -> None:
         parts = [part for part in (self._labels, *self._waiting) if len(part)]
         if self._n_waiting:
-            if len({part.type for part in parts}) > 1:
+            # Arrow's short strings hash faster than `TEXT`, but hold only 2 GiB.
+            if len({part.type for part in parts}) > 1 or sum(p.nbytes for p in parts) >= 2**31:
                 parts = [part.cast(TEXT) for part in parts]
             encoded = pc.dictionary_encode(pa.chunked_array(parts))
             for chunk in encoded[len(self._labels) :].chunks:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 import pyarrow as pa
 
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
+from rankfill.core.memory import require_memory
 from rankfill.files.fields import Fields
 from rankfill.files.numbers import sentinels
 from rankfill.files.options import TableOptions
@@ -73,12 +73,11 @@ class ParquetRatings:
         parts = self.parts if parts is None else parts
         n_rows = sum(part.n_rows for part in parts)
         check_size(self.name, n_rows, MAX_ROWS, "rows")
-        needed, free = 8 * n_rows * (len(self._needed) - 1), psutil.virtual_memory().available
-        if needed > free:
-            raise RankfillError(
-                f"{self.name} has {n_rows:,} rows, which take {needed / 2**30:.1f} GiB, and "
-                f"{free / 2**30:.1f} GiB are free; use a larger machine, or --scheduler"
-            )
+        require_memory(
+            8 * n_rows * (len(self._needed) - 1),
+            f"reading the {n_rows:,} rows of {self.name}",
+            "Use a larger machine, or several with --scheduler",
+        )
         for part in parts:
             n_before = 0
             for table in self._tables(part, _BATCH_ROWS, self.columns):
@@ -137,7 +136,8 @@ def _as_ids(cells: Any) -> Any:
     """Integers or text, unless an id is missing."""
     if pa.types.is_integer(cells.type):
         return None if cells.null_count else cells
-    texts = as_texts(cells)
+    is_text = cells.type in (pa.string(), TEXT) and not cells.null_count
+    texts = cells if is_text else as_texts(cells)
     return None if is_blank(texts).any() else texts
 
 

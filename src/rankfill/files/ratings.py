@@ -28,7 +28,7 @@ MAX_CELLS = 200_000_000
 
 _PLACES_KEPT = 100
 # Enough to go on reading while the ids of several blocks are coded at once.
-_BLOCKS_AHEAD = 8
+_BLOCKS_AHEAD = 16
 
 T = TypeVar("T")
 
