@@ -16,7 +16,8 @@ from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.work import Work
 
 LEAST_NOISE = 1e-12
-_FIRST_RANK, _MOST_RANK = 32, 128
+_USUAL_RANK, _MOST_RANK = 32, 128
+_TALL = 32
 # Limits on the numbers held in rank-by-rank matrices, and on one iteration's multiplications.
 _MOST_MEMORY, _MOST_WORK = 4e7, 2e10
 # The rank is found on this many rows; the rest only refine the fit.
@@ -97,7 +98,7 @@ def fit_factors(
 ) -> FactorModel:
     """Fit standardised rows, at a given rank or at one that leaves directions unused.
 
-    Without `grow`, the first rank tried is the last.
+    Without `grow`, the rank goes no higher than the usual one.
     """
     n_rows, n_cols = rows.shape
     few = rows[rng.permutation(n_rows)[:_SEARCH_ROWS]]
@@ -108,9 +109,11 @@ def fit_factors(
         # A typical column cannot pin down more directions than it has cells.
         cells = math.ceil((~np.isnan(rows)).sum() / n_cols)
         highest = max(min(n_cols - 1, cells - 1, _MOST_RANK, max(int(affordable), 8)), 1)
-        tried = min(_FIRST_RANK, highest)
+        highest = highest if grow else min(_USUAL_RANK, highest)
+        # In a tall table, a fit at half the rank is far quicker and tells whether that is enough.
+        tried = min(_USUAL_RANK // 2 if n_rows >= _TALL * n_cols else _USUAL_RANK, highest)
         model = refine(_spectral_start(few, tried, rng), few, 100, work)
-        while grow and model.rank == tried < highest and not work.run.spent:
+        while model.rank == tried < highest and not work.run.spent:
             tried = min(2 * tried, highest)
             model = refine(_spectral_start(few, tried, rng), few, 100, work)
         kept = slice(model.rank + _SPARE_DIRECTIONS)

@@ -12,6 +12,8 @@ from rankfill.tasks.tables.work import Work
 # A smaller table cannot tell a small gain from none, and is quick anyway.
 _FEWEST_ROWS, _FEWEST_CELLS = 400, 8000
 _SAMPLE_ROWS, _ROWS_PER_COLUMN, _HELD_SHARE = 2000, 10, 0.35
+# Finer mixtures cost most, and help only where these do.
+_MOST_COMPONENTS = 8
 
 
 def worth_a_pilot(rows: Floats) -> bool:
@@ -26,7 +28,10 @@ def run_pilot(
     order = work.generators(1)[0].permutation(len(rows))
     sample = rows[order[: _SAMPLE_ROWS + _ROWS_PER_COLUMN * n_cols]]
     folds = (np.arange(len(sample)) >= _HELD_SHARE * len(sample)).astype(np.int64)
-    members = with_folds(wholes, sample, folds, plan._replace(n_folds=1), work, quick=True)
+    recipes = tuple(recipe for recipe in plan.recipes if recipe.components <= _MOST_COMPONENTS)
+    members = with_folds(
+        wholes, sample, folds, plan._replace(n_folds=1, recipes=recipes), work, quick=True
+    )
     ensemble = Ensemble(members, True, np.empty(0), *limits)
     _, errors, _, cols, single = hold_contest(ensemble, sample, folds, work)
     errors = tamed(errors)
