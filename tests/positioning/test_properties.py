@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rankfill as rf
+from benchmarks.positioning_cases import scattered, sensors, within
 
 
 def awkward_problem(rng):
@@ -39,3 +40,49 @@ def test_the_result_is_consistent_with_itself(seed):
     assert options["robust"] or not report.wild
     assert np.isinf(report.uncertainty[report.flexible]).all()
     assert not (report.uncertainty < 0).any()
+
+
+SURVEYS = {
+    "short ranges": lambda rng: sensors("C", 150, rng, 20),
+    "scattered": lambda rng: scattered(40, 2, 4.0, rng),
+    "full": lambda rng: within(rng.random((40, 2)), 2),
+    "tiny": lambda rng: within(rng.random((8, 2)), 2),
+}
+
+
+@pytest.mark.parametrize("kind", SURVEYS)
+@pytest.mark.parametrize(("scale", "noise", "n_anchors"), [(1e-100, 0, 4), (1e100, 0.01, 0)])
+def test_scale_and_order_leave_the_map_alone(kind, scale, noise, n_anchors):
+    rng = np.random.default_rng(0)
+    survey = SURVEYS[kind](rng).noisy(noise, rng)
+    names, order = rng.permutation(len(survey.truth)), rng.permutation(len(survey.values))
+    given = [names[survey.second[order]], names[survey.first[order]], scale * survey.values[order]]
+    given += [np.full(len(order), 1 / scale), scale * survey.truth]
+    kept = [array.copy() for array in given]
+    first = rf.locate(survey.data, anchors=dict(enumerate(survey.truth[:n_anchors])))
+    second = rf.locate(
+        rf.Observations(*given[:3]),
+        anchors=dict(zip(names[:n_anchors], given[4], strict=False)),
+        weights=given[3],
+    )
+    assert second.points[names] / scale == pytest.approx(first.points, abs=1e-9 + 1e-3 * noise)
+    assert second.report.misfit / scale == pytest.approx(first.report.misfit, rel=1e-4)
+    assert sorted(names[first.report.undetermined]) == second.report.undetermined.tolist()
+    assert np.isfinite(second.report.uncertainty).all()
+    assert all(map(np.array_equal, given, kept))
+
+
+@pytest.mark.parametrize(
+    ("values", "anchor"), [([1e200] * 3, 0), ([1e-200] * 3, 0), ([1, 1, 1e80], 0), ([1] * 3, 1e80)]
+)
+def test_sizes_that_would_overflow_are_refused(values, anchor):
+    with pytest.raises(rf.RankfillError, match="limit"):
+        rf.locate(rf.Observations([0, 0, 1], [1, 2, 2], values), 1, {0: 0, 1: anchor})
+
+
+def test_more_distances_than_memory_holds_are_refused():
+    size = 2_000_000
+    where = rf.locate(rf.Observations([0], [1], [1.0], (size, size)))
+    for ask in (where.to_dense, lambda: where.distance(np.arange(size)[:, None], np.arange(size))):
+        with pytest.raises(rf.RankfillError, match="memory"):
+            ask()

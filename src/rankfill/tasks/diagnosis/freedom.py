@@ -9,6 +9,7 @@ from rankfill.backends.threads import Backend, predict
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
+from rankfill.core.wording import counted
 from rankfill.solvers.loop import Run
 from rankfill.strategy.linearisation import change
 from rankfill.strategy.rigidity import STILL, Framework, well_scaled
@@ -39,6 +40,13 @@ class Freedom(NamedTuple):
     """Random moves of the `factors`. There are none if nothing can move."""
     from_values: bool
     """Whether some freedom comes from coincidences in the values, not from the mask."""
+
+    def __repr__(self) -> str:
+        bound = "" if self.all_counted else "at least "
+        return (
+            f"Freedom({bound}{counted(self.ways, 'way')}; fixed: "
+            f"{counted(self.fixed_rows.sum(), 'row')}, {counted(self.fixed_cols.sum(), 'column')})"
+        )
 
     def is_still(self, rows: Indices, cols: Indices) -> Flags:
         """Whether no move changes these cells, given as flat positions."""

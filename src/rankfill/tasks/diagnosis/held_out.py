@@ -8,6 +8,7 @@ import numpy as np
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.observations import Observations
+from rankfill.core.wording import counted
 from rankfill.tasks.checks import generator
 from rankfill.tasks.complete import complete
 from rankfill.tasks.scaling import Scaling
@@ -27,6 +28,19 @@ class HeldOut(NamedTuple):
     baseline: float
     """The error of predicting each hidden entry by its column's mean."""
     n_hidden: int
+
+    def __repr__(self) -> str:
+        if not self.n_hidden:
+            return "Too few entries to hide any."
+        rows = zip(self.ranks, self.errors, self.training_errors, strict=True)
+        return "\n".join(
+            [
+                f"Errors with {counted(self.n_hidden, 'entry')} hidden; guessing the column's "
+                f"mean gives {self.baseline:.3g}.",
+                "rank     hidden     fitted",
+                *(f"{rank:4} {hidden:10.3g} {fitted:10.3g}" for rank, hidden, fitted in rows),
+            ]
+        )
 
 
 def held_out_errors(

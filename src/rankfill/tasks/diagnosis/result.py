@@ -11,6 +11,7 @@ from rankfill.core.arrays import Flags, Indices
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
+from rankfill.core.memory import require_memory
 from rankfill.core.observations import as_positions
 from rankfill.core.report import Report
 from rankfill.tasks.diagnosis.freedom import Freedom
@@ -20,6 +21,7 @@ from rankfill.tasks.diagnosis.rivals import Rivals
 from rankfill.tasks.diagnosis.suggestions import Suggestion
 from rankfill.tasks.diagnosis.wording import Namer, describe
 
+_BYTES_PER_CELL = 80
 _GLOBAL = {
     "proof": True,
     "not local": False,
@@ -92,10 +94,8 @@ class Diagnosis:
     @cached_property
     def n_determined(self) -> int | None:
         """How many missing entries pass the local test. None if they are too many to count."""
-        still = None if self.freedom is None else self.freedom.count_still()
-        if still is None:
+        if self.freedom is None or (still := self.freedom.count_still()) is None:
             return None
-        assert self.freedom is not None
         return still - int(self.freedom.is_still(self.entries.rows, self.entries.cols).sum())
 
     def determined(self, rows: ArrayLike, cols: ArrayLike, *, globally: bool = False) -> Flags:
@@ -114,6 +114,8 @@ class Diagnosis:
         except ValueError:
             shapes = f"{at[ROWS].shape} and {at[COLS].shape}"
             raise RankfillError(f"rows and cols of shapes {shapes} do not broadcast") from None
+        count = grids[0].size
+        require_memory(count * _BYTES_PER_CELL, f"testing {count:,} cells", "Ask for fewer.")
         flat_rows, flat_cols = (grid.flatten() for grid in grids)
         known = self.freedom.is_still(flat_rows, flat_cols)
         if globally:

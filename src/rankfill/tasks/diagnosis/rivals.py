@@ -7,6 +7,7 @@ import numpy as np
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags
 from rankfill.core.factors import Factors
+from rankfill.core.wording import counted
 from rankfill.solvers.loop import Run
 from rankfill.strategy.linearisation import Effort, Inconclusive
 from rankfill.strategy.peeling import Peeling
@@ -33,6 +34,13 @@ class Rivals(NamedTuple):
     """With `proven_rows`, a block on which all completions of a generic matrix agree."""
     completions: tuple[Factors, Factors] | None = None
     """Two different exact fits, in the units of the scaled entries."""
+
+    def __repr__(self) -> str:
+        rows, cols = (
+            counted(self.proven_rows.sum(), "row"),
+            counted(self.proven_cols.sum(), "column"),
+        )
+        return f"Rivals({self.evidence!r}; proven: {rows}, {cols})"
 
 
 def find_rivals(

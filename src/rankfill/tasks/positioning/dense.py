@@ -20,7 +20,9 @@ from rankfill.tasks.positioning.stiffness import invert
 _RANGES_PER_AXIS, _LANDMARKS, _SAMPLE = 10, 24, 200
 _MOST_ROUGH_SWEEPS, _MOST_SWEEPS, _MOST_ROUNDS = 40, 300, 8
 # What a last sweep may still gain, as a share of the cost. `_FINISHED` is of one point's part.
-_SETTLED, _FINISHED, _FINISHED_IF_ROUGH = 5e-3, 1e-5, 2e-6
+_SETTLED, _FINISHED = 5e-3, 1e-5
+# The gain and the sweeps for rough data, whose layout creeps along a shallow valley.
+_PATIENCE_IF_ROUGH = 2e-6, 1500
 # In typical ranges. Noise this large may be a wrong start, or data with no one best layout.
 _ROUGH = 0.12
 _MOST_TO_SEARCH, _FEW_WILD = 100, 0.01
@@ -77,7 +79,7 @@ def fit_dense(
         return None
 
     spare = len(network) - axes.size + dim * (dim + 1) // 2
-    gain = _FINISHED_IF_ROUGH if rough else _FINISHED / network.n_points
+    patience = _PATIENCE_IF_ROUGH if rough else (_FINISHED / network.n_points, _MOST_SWEEPS)
     wild = left_out = np.zeros(len(network), bool)
     blocks = np.empty((network.n_points, dim, dim))
     if robust:
@@ -86,7 +88,7 @@ def fit_dense(
     for _ in range(_MOST_ROUNDS):
         if (wild != left_out).any():
             table, left_out = _Table.of(network, network.weights * ~wild, dim), wild
-        if table is None or not _least_squares(table, axes, gain, blocks):
+        if table is None or not _least_squares(table, axes, blocks, *patience):
             return None
         if robust:
             wild = judge_evenly(network, axes.T, left_out, spare, rounding)
@@ -142,10 +144,12 @@ def _noise(rows: _Table, axes: Floats, landmarks: Indices) -> float:
     )
 
 
-def _least_squares(table: _Table, axes: Floats, least_gain: float, blocks: Floats) -> bool:
+def _least_squares(
+    table: _Table, axes: Floats, blocks: Floats, least_gain: float, most_sweeps: int
+) -> bool:
     """Finish `axes` in place, with each point's stiffness in `blocks`. False if that is slow."""
     floor = (EXACT * len(blocks)) ** 2
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(most_sweeps):
         cost, gain = sweep_table(axes, *table, 0.0, blocks)
         if gain <= max(least_gain * cost, floor):
             return True

@@ -9,11 +9,11 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.errors import RankfillError
+from rankfill.core.memory import require_memory
 from rankfill.core.observations import as_positions
 from rankfill.tasks.positioning.network import norms
 
 Frame = Literal["fixed", "mirror", "rotation", "free"]
-MAX_DENSE_POINTS = 20_000
 
 
 class Ranges(NamedTuple):
@@ -99,12 +99,13 @@ class Locations:
 
         It is NaN between separate groups, about which the ranges say nothing.
         """
+        given = self._positions(first), self._positions(second)
         try:
-            ends = np.broadcast_arrays(self._positions(first), self._positions(second))
-        except RankfillError:
-            raise
+            ends = np.broadcast_arrays(*given)
         except ValueError:
             raise RankfillError("first and second must have the same length") from None
+        count, dim = ends[0].size, self.points.shape[1]
+        require_memory(count * (24 * dim + 24), f"finding {count:,} distances", "Ask for fewer.")
         linked = self.report.groups[ends[0]] == self.report.groups[ends[1]]
         return np.where(linked, norms(self.points[ends[0]] - self.points[ends[1]]), np.nan)[()]
 
@@ -112,11 +113,10 @@ class Locations:
         """The square table of every `distance`."""
         from scipy.spatial.distance import cdist
 
-        if len(self.points) > MAX_DENSE_POINTS:
-            raise RankfillError(
-                f"a table of all distances among {len(self.points):,} points is past the limit "
-                f"of {MAX_DENSE_POINTS:,} points"
-            )
+        size = len(self.points)
+        require_memory(
+            9 * size**2, f"a table for {size:,} points", "Ask distance() for some pairs."
+        )
         table, groups = cdist(self.points, self.points), self.report.groups
         table[groups[:, None] != groups] = np.nan
         np.fill_diagonal(table, 0)
