@@ -1,18 +1,14 @@
-"""The extended SVD: its time by size, and how diagonal UᵀU gets by the share observed.
-
-python -m benchmarks.extended_svd [--seed SEED]
-"""
-
-import argparse
-import time
+"""The extended SVD: its time by size, and how diagonal UᵀU gets by the share observed."""
 
 import numpy as np
 
+from benchmarks.common import run_cases, timed
 from rankfill.paper.extended_svd import extended_svd
 
-SIZES = (10, 14, 20, 28, 40, 50, 64)
+SIZES = (10, 20, 40, 50, 64)
 SHARES = (0.1, 0.35, 0.5, 0.7, 0.9, 0.98, 1.0)
 REQUIRED = ("reconstruction", "v_orthonormal", "terms_orthonormal")
+TARGET = "three defects below 1e-8"
 
 
 def instance(size, p, rng):
@@ -28,9 +24,8 @@ def trials(size, p, count, rng):
     outcomes = []
     for _ in range(count):
         data = instance(size, p, rng)
-        began = time.perf_counter()
-        defects = extended_svd(data).defects
-        seconds = time.perf_counter() - began
+        result, seconds = timed(extended_svd, data)
+        defects = result.defects
         worst = max(defects[name] for name in REQUIRED)
         outcomes.append((seconds, worst, defects["u_diagonal"], column_defect(data)))
     return np.array(outcomes).T
@@ -45,54 +40,35 @@ def column_defect(data):
 
 def growth(rng):
     """One share on each side of 1/2, since only the lower one can reach all four properties."""
-    print("\n| n | Seconds at p = 0.3 | At p = 0.7 | Worst of three defects |\n|---|---|---|---|")
     medians = []
     for size in SIZES:
         runs = np.array([trials(size, p, 3, rng) for p in (0.3, 0.7)])
         medians.append(np.median(runs[:, 0], axis=1))
-        low, high = medians[-1]
-        print(f"| {size} | {low:.2f} | {high:.2f} | {runs[:, 1].max():.0e} |", flush=True)
-    for first in (2, 4):
-        low, high = np.polyfit(np.log(SIZES[first:]), np.log(medians[first:]), 1)[0]
-        print(f"| Exponent, {SIZES[first]} to {SIZES[-1]} | {low:.1f} | {high:.1f} | |")
+        worst = runs[:, 1].max()
+        measured = "{:.2f} s and {:.2f} s; worst defect {:.0e}".format(*medians[-1], worst)
+        yield f"n = {size}, p = 0.3 and 0.7", TARGET, measured, worst < 1e-8
+    exponents = np.polyfit(np.log(SIZES[1:]), np.log(medians[1:]), 1)[0]
+    measured = "{:.1f} and {:.1f}".format(*exponents)
+    yield f"exponent, n = {SIZES[1]} to {SIZES[-1]}", "4", measured, exponents.max() <= 4
 
 
 def hard_case(rng):
     seconds, worst, left, plain = trials(50, 0.95, 1, rng)[:, 0]
-    print(
-        f"\nn = 50, p = 0.95: {seconds:.1f} s, worst of three defects {worst:.0e}, "
-        f"UᵀU defect {left:.3g} ({plain:.3g} with V = I)"
-    )
+    measured = f"{seconds:.1f} s; worst defect {worst:.0e}; UᵀU {left:.3g}, {plain:.3g} with V = I"
+    yield "n = 50, p = 0.95", TARGET, measured, worst < 1e-8
 
 
-def by_share(size, count, rng):
-    print(
-        f"\n| p, at n = {size} | All four to 1e-8 | Median UᵀU defect | With V = I "
-        f"| Worst of the other three | Seconds: median, most |\n{'|---' * 6}|"
-    )
-    for p in SHARES:
-        seconds, worst, left, plain = trials(size, p, count, rng)
-        print(
-            f"| {p} | {(np.maximum(left, worst) < 1e-8).sum()} of {count} | {np.median(left):.2g} "
-            f"| {np.median(plain):.2g} | {worst.max():.0e} "
-            f"| {np.median(seconds):.2f}, {seconds.max():.2f} |",
-            flush=True,
-        )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, help="by default a fresh one")
-    seed = parser.parse_args().seed
-    if seed is None:
-        seed = int(np.random.default_rng().integers(10**6))
-    print(f"Seed {seed}")
-    rng = np.random.default_rng(seed)
-    growth(rng)
-    by_share(7, 20, rng)
-    by_share(20, 10, rng)
-    hard_case(rng)
+def by_share(rng):
+    for size, count in ((7, 20), (20, 10)):
+        for p in SHARES:
+            _, worst, left, plain = trials(size, p, count, rng)
+            measured = (
+                f"all four in {(np.maximum(left, worst) < 1e-8).sum()} of {count}; median UᵀU "
+                f"{np.median(left):.2g}, {np.median(plain):.2g} with V = I; "
+                f"worst other defect {worst.max():.0e}"
+            )
+            yield f"n = {size}, p = {p}", TARGET, measured, worst.max() < 1e-8
 
 
 if __name__ == "__main__":
-    main()
+    run_cases(__doc__, [growth, hard_case, by_share])

@@ -111,7 +111,7 @@ def yardstick(survey):
         jacobian = coo_array((np.hstack([units, -units]).ravel(), (rows, cols))).tocsc()
         normal = (jacobian.T @ jacobian + damping * eye_array(n_points * dim)).tocsc()
         trial = points - spsolve(normal, jacobian.T @ now).reshape(-1, dim)
-        gain = 1 - (residuals(trial) ** 2).sum() / (now**2).sum()
+        gain = 1 - (residuals(trial) ** 2).sum() / ((now**2).sum() or 1.0)
         if gain > 0:
             points, now = trial, residuals(trial)
         if abs(gain) < 1e-6:
