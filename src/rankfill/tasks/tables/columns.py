@@ -57,7 +57,7 @@ class Columns(NamedTuple):
 
     def widened(self, n_new: int) -> "Columns":
         empty = Columns.of(np.full((1, n_new), np.nan))
-        return self._make(map(np.append, self, empty))
+        return Columns._make(map(np.append, self, empty))
 
     @property
     def empty(self) -> Flags:
