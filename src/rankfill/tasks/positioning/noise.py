@@ -23,7 +23,7 @@ _SAMPLE = 20_000
 _LIMIT_IF_THIN = 12.0
 # In typical ranges: an error that needs no statistics.
 _GROSS = 1.5
-_SHORT = 0.3
+_SHORT, _MANY_SHORT = 0.3, 0.01
 _FEWEST_IN_A_KNOT = 4
 _FEWEST_PARTS, _TIMES_THE_MIDDLING = 10, 9.0
 
@@ -39,7 +39,9 @@ def rough_noise(network: Network, layout: Layout) -> float:
 def shortcuts(network: Network, residuals: Floats, noise: float) -> Flags:
     """The readings that are far too short. Each would bend every path that can use it."""
     strained = np.sqrt(network.weights) * residuals > SUSPECT * noise
-    return strained & (residuals > _SHORT * network.values)
+    short = strained & (residuals > _SHORT * network.values)
+    # A mere few are as likely good ranges across a tear, and all that holds it together.
+    return short & bool(short.mean() > _MANY_SHORT)
 
 
 def knots(first: Indices, second: Indices, wild: Flags) -> Indices:

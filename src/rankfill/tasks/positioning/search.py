@@ -36,7 +36,7 @@ _THIN = 1.2
 # In variances: two layouts whose costs differ by less are the same.
 _TIE = 2.0
 _NEARLY_FLAT = 0.05
-_MOST_TO_RESTART, _PRECISE, _MANY_SHORTCUTS = 200, 1e-6, 0.005
+_MOST_TO_RESTART, _PRECISE = 200, 1e-6
 
 _Start = Callable[..., Floats | None]
 
@@ -163,7 +163,7 @@ def _budget_after_patches(network: Network, points: Floats, rng: np.random.Gener
             return _BUDGET_IF_NOISY
     noise, residuals = max(rough_noise(network, layout), FINEST), layout.residuals(network)
     wild = np.sqrt(network.weights) * abs(residuals) > SUSPECT * noise
-    bent = shortcuts(network, residuals, noise).mean() > _MANY_SHORTCUTS
+    bent = shortcuts(network, residuals, noise).any()
     return _BUDGET_IF_NOISY if bent or len(knots(network.first, network.second, wild)) else 0
 
 
