@@ -71,6 +71,11 @@ class _SerialBlas:
         self._lock = threading.Lock()
         self._users = 0
         self._limit = ExitStack()
+        if hasattr(os, "register_at_fork"):  # A child must not inherit the lock held.
+            release = self._lock.release
+            os.register_at_fork(
+                before=self._lock.acquire, after_in_parent=release, after_in_child=release
+            )
 
     def __enter__(self) -> None:
         with self._lock:

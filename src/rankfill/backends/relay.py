@@ -7,7 +7,7 @@ shorter side's sums, and drops them. All that lasts from sweep to sweep is the s
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -19,6 +19,7 @@ from rankfill.backends.split import Split, solve_totals
 from rankfill.backends.threads import NO_MATRICES, NO_NUMBERS, Backend
 from rankfill.backends.totals import Totals
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.entries import ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.moments import Moments

@@ -1,7 +1,7 @@
 """The operations on entries that are held in blocks. Each block runs the ordinary ones."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from rankfill.backends.spread import Spread
 from rankfill.backends.threads import Backend, Solved
 from rankfill.backends.totals import Totals
 from rankfill.core.arrays import Flags, Floats
+from rankfill.core.caching import cached_property
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior

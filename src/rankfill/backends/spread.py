@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any, Self
@@ -14,6 +14,7 @@ from rankfill.backends.blocks import Blocks, Job, Layout
 from rankfill.backends.per_entry import PerEntry, formulas
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Indices, Pieces
+from rankfill.core.caching import cached_property
 from rankfill.core.counts import Counts
 from rankfill.core.entries import COLS, ROWS, Entries, ones
 from rankfill.core.memory import require_memory

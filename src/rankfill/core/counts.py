@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from functools import cached_property
 
 import numpy as np
 
 from rankfill.core.arrays import Indices
+from rankfill.core.caching import cached_property
 
 ROWS, COLS = 0, 1
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.counts import COLS as COLS
 from rankfill.core.counts import ROWS as ROWS
 from rankfill.core.counts import Counts
@@ -77,11 +77,9 @@ class Entries(Counts):
 
     def in_order(self) -> Self:
         """Keep the class's promises of order and of no repeats, for arrays that may break them."""
-        order = _sorting(self.rows, self.cols, self.shape)
-        if order is None:
+        entries = cast(Self, _sorted(self))
+        if entries is self:
             return self
-        entries = self.take(order)
-        del order
         rows, cols, values, weights = entries.arrays
         repeats = (cols[1:] == cols[:-1]) & (rows[1:] == rows[:-1])
         if not repeats.any():
@@ -285,19 +283,24 @@ def _picked(array: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
     return np.broadcast_to(array[0], count) if _is_even(array) and count else array[places]
 
 
-def _sorting(rows: Indices, cols: Indices, shape: tuple[int, int]) -> Indices | None:
-    """The stable order by row and then column; None if positions already ascend."""
-    keys = rows.astype(np.int64)
-    keys *= shape[COLS]
-    keys += cols
+def _sorted(entries: Entries) -> Entries:
+    """In stable order of row and then column; the same object if positions already ascend."""
+    count, (row_bits, col_bits) = len(entries), (int(size).bit_length() for size in entries.shape)
+    keys = np.left_shift(entries.rows, col_bits, dtype=np.int64)
+    keys |= entries.cols
     if (keys[1:] > keys[:-1]).all():
-        return None
-    spare_bits = len(keys).bit_length()
-    if shape[ROWS] * shape[COLS] << spare_bits >= 2**63:
-        return np.argsort(keys, kind="stable")
+        return entries
+    if row_bits + col_bits + count.bit_length() > 63:
+        return entries.take(np.argsort(keys, kind="stable"))
     # Sorting numbers that end in their own place is several times quicker than argsort.
-    keys <<= spare_bits
-    keys |= np.arange(len(keys), dtype=np.int32)
+    keys <<= count.bit_length()
+    keys |= np.arange(count, dtype=np.int32)
     keys.sort()
-    keys &= (1 << spare_bits) - 1
-    return keys
+    rows, cols = (
+        np.right_shift(keys, count.bit_length() + bits, out=np.empty(count, np.int32))
+        for bits in (col_bits, 0)
+    )
+    cols &= (1 << col_bits) - 1
+    keys &= (1 << count.bit_length()) - 1
+    weights = _picked(entries.weights, keys, count)
+    return Entries(rows, cols, entries.values.take(keys), weights, entries.shape)

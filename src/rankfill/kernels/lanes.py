@@ -53,7 +53,7 @@ extending.register_model(_LanesType)(
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, arguments[0])
-    return cgutils.get_item_pointer(context, builder, kind, array, arguments[1:3])
+    return cgutils.get_item_pointer(context, builder, kind, array, arguments[1 : 1 + kind.ndim])
 
 
 def _repeat(builder: Any, number: Any) -> Any:
@@ -89,7 +89,7 @@ def store(_: Any, array: Any, row: Any, col: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def prefetch(_: Any, array: Any, row: Any, col: Any) -> Any:
-    """Start fetching ``array[row, col]`` into the cache."""
+    """Start fetching ``array[row, col]`` into the cache; of a flat array, ``array[row]``."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.bitcast(

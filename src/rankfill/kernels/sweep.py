@@ -23,13 +23,14 @@ from rankfill.kernels.dense import (
     substitute,
 )
 from rankfill.kernels.jit import inner, kernel
-from rankfill.kernels.lanes import LANES, load, prefetch, repeat, store
+from rankfill.kernels.lanes import LANES, load, prefetch, repeat, spread, store
 
 # Indices are made unsigned throughout, which spares Numba a check for negative ones.
 
 # Entries gathered at a time: few enough to stay in the first-level cache.
 CHUNK = 48
-_AHEAD = 24
+# More than a chunk, so that the next one arrives while this one is multiplied.
+_AHEAD = 64
 # What is summed over a block's entries. With weight w, residual r, and leave-one-out residual e
 # of predicted variance t, these are Σ wr², Σ we², Σ (log wt + e²/t), Σ e²/(wt²), Σ 1/(wt).
 N_SUMS = 5
@@ -37,6 +38,9 @@ SQUARES, HELD_OUT_SQUARES, DEVIANCE, SURPRISE, CONFIDENCE = range(N_SUMS)
 # Below this share of an entry's variance, rounding decides what the other entries leave.
 _LEAST_SPARE = 1e-12
 _WILDEST = 100.0
+_EACH = 6
+# The rows of `each`, which has a column for each entry of a chunk: 1/√s, y/√s, and scratch.
+_ROOTS, _VALUES, _LEVERAGES, _FITS, _SHIFTS, _CONFIDENCES = range(_EACH)
 
 
 class Inbox(NamedTuple):
@@ -81,36 +85,41 @@ def scratch_rows(width: int) -> int:
 
 
 @inner
-def _precision(inbox: Inbox, entry: np.uint32) -> float:
-    weight = inbox.weights[entry]
-    if len(inbox.variances) == 0:
-        return weight / inbox.noise
-    return weight / (inbox.noise + weight * inbox.variances[np.uint32(inbox.sources[entry])])
+def _gather(
+    inbox: Inbox, first: int, count: int, rank: int, gathered: Floats, each: Floats
+) -> None:
+    """Put a chunk of entries' v/√s in `gathered`, and their roots and values in `each`."""
+    plain = 1 / np.sqrt(inbox.noise)
+    for k in range(count):
+        entry = np.uint32(first + k)
+        source, weight = np.uint32(inbox.sources[entry]), inbox.weights[entry]
+        later = inbox.sources[np.uint32(min(first + k + _AHEAD, len(inbox.sources) - 1))]
+        if len(inbox.variances):
+            prefetch(inbox.variances, later, 0)
+            root = np.sqrt(weight / (inbox.noise + weight * inbox.variances[source]))
+        else:
+            root = plain if weight == 1 else plain * np.sqrt(np.float64(weight))
+        each[_ROOTS, k], each[_VALUES, k] = root, root * inbox.values[entry]
+        for col in range(0, rank, LANES):
+            prefetch(inbox.vectors, later, col)
+            store(gathered, k, col, repeat(root) * load(inbox.vectors, source, col))
 
 
 @inner
 def accumulate(
-    inbox: Inbox, node: int, rank: int, gram: Floats, pull: Floats, gathered: Floats, scaled: Floats
+    inbox: Inbox, node: int, rank: int, gram: Floats, pull: Floats, gathered: Floats, each: Floats
 ) -> None:
     """Add Σ vvᵀ/s to the upper tiles of `gram`, and Σ yv/s to ``pull[0]``."""
     for first in range(inbox.starts[node], inbox.starts[node + 1], CHUNK):
         count = min(CHUNK, inbox.starts[node + 1] - first)
-        for k in range(count):
-            entry = np.uint32(first + k)
-            source, precision = inbox.sources[entry], repeat(_precision(inbox, entry))
-            later = inbox.sources[np.uint32(min(first + k + _AHEAD, len(inbox.sources) - 1))]
-            for col in range(0, rank, LANES):
-                prefetch(inbox.vectors, later, col)
-                lanes = load(inbox.vectors, source, col)
-                store(gathered, k, col, lanes)
-                store(scaled, k, col, precision * lanes)
+        _gather(inbox, first, count, rank, gathered, each)
         for col in range(0, rank, LANES):
             lanes = load(pull, 0, col)
             for k in range(count):
-                lanes += repeat(inbox.values[np.uint32(first + k)]) * load(scaled, k, col)
+                lanes += spread(each, _VALUES, k) * load(gathered, k, col)
             store(pull, 0, col, lanes)
             for row in range(0, col + 1, LANES):
-                add_tile(gram, row, col, scaled, gathered, count)
+                add_tile(gram, row, col, gathered, gathered, count)
 
 
 @inner
@@ -122,11 +131,12 @@ def cavity(
     covariance: Floats,
     gathered: Floats,
     gains: Floats,
+    each: Floats,
     sums: Floats,
 ) -> None:
     """Take each entry out of its node again, by a rank-one downdate.
 
-    `gathered` is as `accumulate` left it, which serves if the node has one chunk of entries.
+    `gathered` and `each` are as `accumulate` left them, which serves if the node has one chunk.
     """
     begin, end = inbox.starts[node], inbox.starts[node + 1]
     kept, fresh = outbox.damping, 1.0 - outbox.damping
@@ -135,35 +145,46 @@ def cavity(
     for first in range(begin, end, CHUNK):
         count = min(CHUNK, end - first)
         if end - begin > CHUNK or len(inbox.totals):
-            for k in range(count):
-                copy_row(gathered, k, 1.0, inbox.vectors, inbox.sources[first + k])
+            _gather(inbox, first, count, rank, gathered, each)
         for row in range(0, count, LANES):
             for col in range(0, rank, LANES):
                 for k in range(row, row + LANES):
                     store(gains, k, col, repeat(0.0))
                 add_tile(gains, row, col, gathered.T, covariance, rank)
         for k in range(count):
-            entry = np.uint32(first + k)
-            weight, precision = inbox.weights[entry], _precision(inbox, entry)
-            variance = max(dot(gains, k, gathered, k), 0.0)
-            spare = max(1.0 - precision * variance, _LEAST_SPARE)
-            residual = inbox.values[entry] - dot(outbox.factors, node, gathered, k)
-            held_out = residual / spare
-            squares += weight * residual**2
-            held_out_squares += weight * held_out**2
-            deviance += min(precision * residual * held_out, _WILDEST)
-            product *= precision * spare / weight
+            each[_LEVERAGES, k] = dot(gains, k, gathered, k)
+            each[_FITS, k] = dot(outbox.factors, node, gathered, k)
+        span = slice(first, first + count)
+        weights, variances = inbox.weights[span], outbox.variances[span]
+        roots, values, leverages, fits = each[_ROOTS], each[_VALUES], each[_LEVERAGES], each[_FITS]
+        shifts, confidences = each[_SHIFTS], each[_CONFIDENCES]
+        # Nothing here branches, so that the compiler takes several entries at a time.
+        for k in range(count):
+            precision, leverage = roots[k] ** 2, max(leverages[k], 0.0)
+            spare = max(1.0 - leverage, _LEAST_SPARE)
+            residual = values[k] - fits[k]
+            held_out, share = residual / spare, precision / weights[k]
+            squares += residual**2 / share
+            held_out_squares += held_out**2 / share
+            deviance += min(residual * held_out, _WILDEST)
+            surprise += residual**2 * share
+            confidence += spare * share
+            variances[k] = kept * variances[k] + fresh * leverage / (spare * precision)
+            shifts[k], confidences[k] = held_out, spare * share
+        for k in range(count):
+            product *= confidences[k]
             if not 1e-200 < product < 1e200:  # One logarithm serves many entries.
                 deviance -= np.log(product)
                 product = 1.0
-            surprise += (precision * residual) ** 2 / weight
-            confidence += precision * spare / weight
-            outbox.variances[entry] = kept * outbox.variances[entry] + fresh * variance / spare
-            shift = repeat(precision * held_out)
-            for col in range(0, rank if len(outbox.vectors) else 0, LANES):
-                lanes = load(outbox.factors, node, col) - shift * load(gains, k, col)
-                old = repeat(kept) * load(outbox.vectors, entry, col)
-                store(outbox.vectors, entry, col, old + repeat(fresh) * lanes)
+        for col in range(0, rank if len(outbox.vectors) else 0, LANES):
+            factor = load(outbox.factors, node, col)
+            for k in range(count):
+                lanes = factor - spread(each, _SHIFTS, k) * load(gains, k, col)
+                if kept:
+                    lanes = (
+                        repeat(kept) * load(outbox.vectors, first + k, col) + repeat(fresh) * lanes
+                    )
+                store(outbox.vectors, first + k, col, lanes)
     sums[SQUARES] += squares
     sums[HELD_OUT_SQUARES] += held_out_squares
     sums[DEVIANCE] += deviance - np.log(product)
@@ -196,9 +217,9 @@ def accumulate_nodes(
 ) -> None:
     """Add to each node's Σ vvᵀ/s, in `totals` of shape (n_nodes, width + 1, width), and to its
     Σ yv/s in the last row."""
-    gathered, scaled, width = scratch[:CHUNK], scratch[CHUNK:], totals.shape[2]
+    gathered, each, width = scratch[:CHUNK], np.empty((_EACH, CHUNK)), totals.shape[2]
     for node in range(first, last):
-        accumulate(inbox, node, rank, totals[node], totals[node, width:], gathered, scaled)
+        accumulate(inbox, node, rank, totals[node], totals[node, width:], gathered, each)
 
 
 @kernel
@@ -219,10 +240,10 @@ def sweep_nodes(
     and so is `covariance_sum` if cavities are asked for.
     """
     rank, width = prior.shape
-    gathered, scaled, squares = scratch[:CHUNK], scratch[CHUNK:], scratch[2 * CHUNK :]
+    gathered, gains, squares = scratch[:CHUNK], scratch[CHUNK:], scratch[2 * CHUNK :]
     gram, unit, covariance = squares[:width], squares[width:], squares[2 * width : 3 * width]
     lower, vector = squares[3 * width :], squares[4 * width :]
-    inverse_pivots = np.empty(rank)
+    inverse_pivots, each = np.empty(rank), np.empty((_EACH, CHUNK))
     clear(unit, width)
     for node in range(first, last):
         clear(gram, width)
@@ -234,7 +255,7 @@ def sweep_nodes(
                 add_row(gram, row, 1.0, inbox.totals[node], row)
             add_row(vector, 0, 1.0, inbox.totals[node], width)
         else:
-            accumulate(inbox, node, rank, gram, vector, gathered, scaled)
+            accumulate(inbox, node, rank, gram, vector, gathered, each)
         if len(inbox.blur):
             _blur(inbox, node, rank, gram)
         factorise(gram, rank, unit, inverse_pivots)
@@ -249,4 +270,4 @@ def sweep_nodes(
         if len(outbox.variances):
             for row in range(rank):
                 add_row(covariance_sum, row, 1.0, covariance, row)
-            cavity(inbox, outbox, node, rank, covariance, gathered, scaled, sums)
+            cavity(inbox, outbox, node, rank, covariance, gathered, gains, each, sums)

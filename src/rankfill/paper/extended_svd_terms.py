@@ -5,13 +5,13 @@ change to each missing entry. Neither disturbs the observed entries or VᵀV. Wh
 search is the terms' overlaps (their Ω inner products) and the off-diagonal part of UᵀU.
 """
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 
 # How much further a missing entry moves than its first-order effect on U and V suggests.
 FILL_STRIDE = 3.0

@@ -53,10 +53,11 @@ class MessagePassing:
         self._damping = damping
         self._moments: dict[int, Moments] = {}
         self._sweeps = 0
+        self._sweeps_before_learning = _SWEEPS_BEFORE_LEARNING
 
     def step(self) -> Iterate:
         self._sweeps += 1
-        learning = self._sweeps > _SWEEPS_BEFORE_LEARNING
+        learning = self._sweeps > self._sweeps_before_learning
         if learning and self._sweeps % _SWEEPS_BETWEEN_ADJUSTMENTS == 0:
             self._adjust()
         factors = {}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rankfill.backends.arguments import PerNode, both
+from rankfill.backends.exchange import is_relayed
 from rankfill.backends.messages import LeftOut
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats
@@ -59,6 +60,8 @@ class RegressedMessagePassing(MessagePassing):
         ]
         self.noise_scales = [np.ones(len(own)) for own in features]
         self.unweighted = self.exchange.backend
+        if is_relayed(backend.entries, rank):  # So many entries give a usable fit at once.
+            self._sweeps_before_learning = 1
         self._grams = [own.T @ own for own in features]
         self._ridges = [np.full(own.shape[1], _FIRST_RIDGE) for own in features]
 

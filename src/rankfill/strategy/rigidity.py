@@ -6,12 +6,12 @@ Nodes are numbered rows first, then columns.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.counts import COLS, ROWS, degrees_of_freedom
 from rankfill.core.factors import Factors
 from rankfill.core.store import Store

@@ -1,16 +1,18 @@
 """Ids as the user spelled them, and the positions that the numerics use."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sized
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankfill.core.arrays import Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.errors import RankfillError
 
 UNKNOWN = -1
+# Fewer ids than these are coded faster than Arrow is imported.
+_FEW = 200_000
 
 
 class Coded(NamedTuple):
@@ -28,6 +30,8 @@ def coded(ids: Any, name: str) -> Coded:
         return Coded([labels[place] for place in used], codes)
     if isinstance(ids, str | bytes | Mapping) or not isinstance(ids, Iterable):
         raise RankfillError(f"{name} must be a sequence of ids, not a {type(ids).__name__}")
+    if (bulk := _coded_text(ids)) is not None:
+        return bulk
     if hasattr(ids, "__array__") and (array := np.asarray(ids)).dtype.kind in "iu":
         if array.ndim != 1:
             raise RankfillError(f"{name} must be a flat sequence of ids, got shape {array.shape}")
@@ -90,13 +94,34 @@ class Vocabulary:
         del self.labels[size:]
 
 
+def _coded_text(ids: Any) -> Coded | None:
+    """A long pandas, Polars or Arrow column of text, without a Python object for each cell."""
+    if not (hasattr(ids, "__arrow_c_stream__") and isinstance(ids, Sized) and len(ids) > _FEW):
+        return None
+    import pyarrow as pa
+
+    try:
+        column = pa.chunked_array(ids)
+        is_coded, text = pa.types.is_dictionary(column.type), pa.large_string()
+        kind = column.type.value_type if is_coded else column.type
+        if column.null_count or kind not in (pa.string(), text, pa.string_view()):
+            return None
+        column = column.cast(pa.dictionary(pa.int32(), text) if is_coded else text)
+    except (pa.ArrowException, OverflowError, TypeError):  # Such as ids of mixed types.
+        return None
+    encoded = column.dictionary_encode().combine_chunks()
+    return coded(Coded(encoded.dictionary, encoded.indices.to_numpy()), "ids")
+
+
 def _by_first_appearance(numbers: Indices) -> tuple[list[int], Indices]:
     if len(numbers) and 0 <= numbers.min() <= numbers.max() <= 4 * len(numbers):
         distinct, codes = np.arange(int(numbers.max()) + 1), numbers
     else:
         distinct, codes = np.unique(numbers, return_inverse=True)
     firsts = np.full(len(distinct), len(numbers))
-    np.minimum.at(firsts, codes, np.arange(len(numbers)))
+    for first in range(0, len(codes), _FEW):
+        some = codes[first : first + _FEW]
+        np.minimum.at(firsts, some, np.arange(first, first + len(some)))
     order = np.argsort(firsts)[: np.count_nonzero(firsts < len(numbers))]
     places = np.empty(len(distinct), np.int32)
     places[order] = np.arange(len(order))

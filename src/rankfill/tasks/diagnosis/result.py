@@ -1,13 +1,13 @@
 """What a diagnosis holds, and the questions that it answers afterwards."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rankfill.core.arrays import Flags, Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors

@@ -1,7 +1,6 @@
 """Points and the ranges measured between them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.kernels import graph
 from rankfill.kernels.ranges import measure
 

@@ -4,11 +4,11 @@ Within a patch, paths are nearly straight however the whole region bends.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.kernels import patches as kernels
 from rankfill.tasks.positioning.descent import relax
 from rankfill.tasks.positioning.network import Network

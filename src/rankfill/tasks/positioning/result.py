@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.caching import cached_property
 from rankfill.core.errors import RankfillError
 from rankfill.core.memory import require_memory
 from rankfill.core.observations import as_positions

@@ -34,25 +34,24 @@ def train(
     require_for_ratings(ratings, width, _MOST_HABITS + max(own.shape[1] for own in extras), home)
     backend = for_messages(backend_for(ratings, home), width)
     scale, weight = RatingScale.of(backend.entries), float(backend.entries.weights.mean())
-    degrees = backend.entries.degrees
-    rated = [own > 0 for own in degrees]
+    rated = [degrees > 0 for degrees in backend.entries.degrees]
     backend = backend.on(
         backend.entries.submatrix(*rated).rescaled(scale.mean, scale.spread, weight, np.float32)
     )
     entries = backend.entries
-    habits, rated_habits = Habits.learned(
-        backend, min(2 * usual_rank(entries) + 4, _MOST_HABITS), run.rng
-    )
+    count = min(2 * usual_rank(entries) + 4, _MOST_HABITS)
+    habits, rated_habits = Habits.learned(backend, count, run.rng)
     habits.bases = [_among(flags, basis) for flags, basis in zip(rated, habits.bases, strict=True)]
+    standard = [
+        as_features(rated_habits[side], entries.degrees[side], extras[side][rated[side]])
+        for side in (ROWS, COLS)
+    ]
+    standardisers = [_standardise(features) for features in standard]
     # One more node on each side, with no ratings and no features, stands for unknown ones.
     rated = [np.append(flags, False) for flags in rated]
     extras = [np.vstack([extra, np.zeros(extra.shape[1])]) for extra in extras]
-    node_habits = [_among(flags, own) for flags, own in zip(rated, rated_habits, strict=True)]
-    features, standardisers = [], []
-    for side in (ROWS, COLS):
-        features.append(as_features(node_habits[side], np.append(degrees[side], 0), extras[side]))
-        standardisers.append(_standardiser(features[side][rated[side]]))
-    standard = [features[side][rated[side]] @ standardisers[side] for side in (ROWS, COLS)]
+    node_habits = [_among(*each, np.float32) for each in zip(rated, rated_habits, strict=True)]
+    del rated_habits
     bounds = scale.inward(np.array([scale.lowest, scale.highest]))
     with resuming(checkpoint, run, backend, rank, *extras):
         solver, outcome, error, uncertainties, calibration = fit_validated(
@@ -62,10 +61,12 @@ def train(
     precisions, factors = [prior.precision for prior in solver.priors], outcome.reached.factors
     states = []
     for side, uncertainty in enumerate(uncertainties):
-        means = features[side] @ coefficients[side]
-        nodes = Nodes.unmet(means, precisions[side], factors[1 - side]).packed()
-        fitted = Nodes(factors[side], means[rated[side]], uncertainty, solver.noise_scales[side])
-        nodes[rated[side]] = fitted.packed()
+        means, unrated = standard[side] @ solver.priors[side].mean, ~rated[side]
+        fitted = Nodes(factors[side], means, uncertainty, solver.noise_scales[side])
+        nodes, nothing = _among(rated[side], fitted.packed()), np.zeros(np.count_nonzero(unrated))
+        means = as_features(node_habits[side][unrated], nothing, extras[side][unrated])
+        unmet = Nodes.unmet(means @ coefficients[side], precisions[side], factors[1 - side])
+        nodes[unrated] = unmet.packed()
         states.append(NodeTable(nodes))
     # Past the usual number of sweeps only the priors creep on, to no measurable gain.
     status = "converged" if outcome.status == "stalled" else outcome.status
@@ -95,27 +96,33 @@ def train(
             scale.spread,
         ),
         habits=habits,
-        node_habits=[NodeTable(own.astype(np.float32)) for own in node_habits],
+        node_habits=[NodeTable(own) for own in node_habits],
         extras=[NodeTable(extra) for extra in extras],
         coefficients=coefficients,
         report=report,
     )
 
 
-def _among(flags: Flags, rows: Floats) -> Floats:
+def _among(flags: Flags, rows: Floats, dtype: type = np.float64) -> Floats:
     """The rows at the flagged places, and zeros elsewhere."""
-    spread = np.zeros((len(flags), rows.shape[1]))
+    spread: Floats = np.zeros((len(flags), rows.shape[1]), dtype)
     spread[flags] = rows
     return spread
 
 
-def _standardiser(features: Floats) -> Floats:
-    """The matrix that centres and scales features whose first is the constant 1."""
-    sizes = np.abs(features).max(axis=0)
-    spreads = sizes * (features / np.where(sizes > 0, sizes, 1)).std(axis=0)
-    varies = spreads > 1e-9 * sizes
-    scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=varies)
-    change = np.diag(scales)
-    change[0] = -features.mean(axis=0) * scales
-    change[0, 0] = 1.0
+def _standardise(features: Floats) -> Floats:
+    """Centre and scale, in place, all features but the first, which is the constant 1.
+
+    Returns the matrix that does the same.
+    """
+    sizes = np.maximum(features.max(axis=0), -features.min(axis=0))
+    sizes[sizes == 0] = 1.0
+    features /= sizes
+    means = np.append(0.0, features.mean(axis=0)[1:])
+    features -= means
+    spreads = np.sqrt(np.einsum("nf,nf->f", features, features) / len(features))
+    scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 1e-9)
+    features *= scales
+    change = np.diag(scales / sizes)
+    change[0] -= means * scales
     return change
