@@ -1,7 +1,10 @@
 """Exact recovery, rank learning and speed of `complete`, with default settings."""
 
+from itertools import product
+
 import numpy as np
 import scipy.io
+from scipy.sparse.linalg import svds
 
 import rankfill as rf
 from benchmarks.common import data_folder, run_cases, timed
@@ -46,16 +49,22 @@ def counting_limit(rng):
         yield _recovery(f"50², rank {rank}, ρ = 1.04", _trials(rng, (50, 50), rank, 1.04))
 
 
+def _error_where_determined(instance, fit):
+    """That error, and the larger of the numbers of rows and of columns left out of it."""
+    loose = fit.report.undetermined_rows, fit.report.undetermined_cols
+    truth, found = (
+        [np.delete(factor, nodes, axis=0) for factor, nodes in zip(pair, loose, strict=True)]
+        for pair in ((instance.left, instance.right), fit.factors)
+    )
+    return Instance(*truth, instance.data).error(found), max(map(len, loose))
+
+
 def bernoulli(rng):
     errors, shares = [], []
     for instance, fit, _ in _trials(rng, SQUARE, 5, 1.15, condition=10, repaired=False):
-        loose = fit.report.undetermined_rows, fit.report.undetermined_cols
-        truth, found = (
-            [np.delete(factor, nodes, axis=0) for factor, nodes in zip(pair, loose, strict=True)]
-            for pair in ((instance.left, instance.right), fit.factors)
-        )
-        errors.append(Instance(*truth, instance.data).error(found))
-        shares.append(max(map(len, loose)) / 1000)
+        error, loose = _error_where_determined(instance, fit)
+        errors.append(error)
+        shares.append(loose / 1000)
     yield (
         "Bernoulli mask, 1000², rank 5, ρ = 1.15",
         "exact where not reported undetermined; at most 6% are",
@@ -133,6 +142,99 @@ def beside_pymanopt(rng):
         )
 
 
+def _table(rng, shape, rank, missing, noise):
+    truth = rng.standard_normal((shape[0], rank)) @ rng.standard_normal((rank, shape[1]))
+    data = truth + noise * truth.std() * rng.standard_normal(shape)
+    return truth, np.where(rng.random(shape) < missing, np.nan, data)
+
+
+def small_table(rng):
+    rf.complete(_table(rng, (100, 20), 3, 0.5, 0.1)[1])
+    for shares in ((0.0, 0.1, 0.3, 0.5, 0.7), (0.8, 0.9)):
+        seconds = np.array(
+            [
+                [
+                    timed(rf.complete, _table(rng, (100, 20), rank, share, noise)[1], told)[1]
+                    for _ in range(9)
+                ]
+                for share, rank, noise in product(shares, (2, 5), (0.0, 0.1))
+                for told in (rank, None)
+            ]
+        )
+        medians = 1e3 * np.median(seconds, axis=1)
+        yield (
+            f"100 × 20, {shares[0]:.0%} to {shares[-1]:.0%} missing",
+            "20 ms",
+            f"medians of {medians.min():.0f} to {medians.max():.0f} ms; "
+            f"{np.mean(seconds <= 0.02):.0%} in time, slowest {1e3 * seconds.max():.0f} ms",
+            medians.max() <= 20,
+        )
+
+
+def large(rng):
+    rf.complete(random_instance((200, 200), 3, 1.3, rng).data, 3)
+    for repaired in (True, False):
+        instance = random_instance((100_000, 100_000), 5, 2.5, rng, repaired=repaired)
+        for rank in (5, None):
+            fit, seconds = timed(rf.complete, instance.data, rank, threads=2, rng=rng)
+            error, loose = _error_where_determined(instance, fit)
+            yield (
+                f"100,000², rank 5{'' if rank else ' not given'}, ρ = 2.5, "
+                f"{'repaired' if repaired else 'Bernoulli'} mask, two threads",
+                "recovered in 6 s",
+                f"{seconds:.1f} s, error {error:.0e}, {loose} undetermined",
+                error < RECOVERED and seconds <= 6 and loose <= (0 if repaired else 10),
+            )
+
+
+def _iterated_svd_seconds(data, rank, truth, target, warm):
+    """Fill the gaps from a truncated SVD over and over, until the error is at the `target`.
+
+    If `warm`, one power step from the last basis stands in for each SVD.
+    """
+    gaps = np.isnan(data)
+    filled, right = np.where(gaps, 0.0, data), np.eye(data.shape[1], rank)
+
+    def step():
+        nonlocal right
+        if warm:
+            right = np.linalg.qr(filled.T @ (filled @ right)).Q
+        else:
+            right = svds(filled, rank, return_singular_vectors="vh", rng=0)[2].T
+        estimate = (filled @ right) @ right.T
+        np.copyto(filled, estimate, where=gaps)
+        return estimate
+
+    total = 0.0
+    while total < 2:
+        estimate, seconds = timed(step)
+        total += seconds
+        if np.linalg.norm(estimate - truth) <= target:
+            return total
+    return np.inf
+
+
+def beside_iterated_svd(rng):
+    """The peers are told the rank, and when they are within 0.1% of rankfill's error, or 1e-9."""
+    rf.complete(_table(rng, (200, 100), 3, 0.1, 0.1)[1], 3)
+    for (shape, rank, missing), noise in product(
+        (((1000, 500), 10, 0.05), ((20_000, 30), 4, 0.3), ((400, 400), 60, 0.3)), (0.0, 0.1)
+    ):
+        truth, data = _table(rng, shape, rank, missing, noise)
+        runs = [timed(rf.complete, data, rank, threads=1) for _ in range(3)]
+        ours, untold = min(run[1] for run in runs), timed(rf.complete, data, threads=1)[1]
+        error = np.linalg.norm(runs[0][0].to_dense() - truth)
+        target = max(1.001 * error, 1e-9 * np.linalg.norm(truth))
+        usual, warm = (_iterated_svd_seconds(data, rank, truth, target, w) for w in (False, True))
+        yield (
+            f"{shape[0]} × {shape[1]}, rank {rank}, {missing:.0%} missing, {noise:.0%} noise",
+            "no slower than iterated SVD",
+            f"{1e3 * ours:.0f} ms ({1e3 * untold:.0f} without the rank); ARPACK {1e3 * usual:.0f} "
+            f"ms, power steps {1e3 * warm:.0f} ms",
+            ours <= min(usual, warm),
+        )
+
+
 def als_sweep(rng):
     data = random_instance((6000, 3700), 32, 3.233, rng, noise=0.3, repaired=False).data
 
@@ -180,5 +282,16 @@ def public_data(rng):
 if __name__ == "__main__":
     run_cases(
         __doc__,
-        [counting_limit, bernoulli, small, learned_rank, beside_pymanopt, als_sweep, public_data],
+        [
+            counting_limit,
+            bernoulli,
+            small,
+            learned_rank,
+            beside_pymanopt,
+            als_sweep,
+            public_data,
+            small_table,
+            large,
+            beside_iterated_svd,
+        ],
     )

@@ -54,13 +54,13 @@ def test_restarts_end_at_a_minimum_under_the_users_own_weights(solver):
     assert fit.report.training_error <= once.report.training_error * (1 + 1e-6)
 
 
-def test_auto_restarts_only_where_entries_are_scarce():
-    def stages(oversampling, **settings):
-        data = random_instance((16, 16), 2, oversampling, 0, noise=0.1).data
+def test_auto_restarts_only_where_entries_are_scarce_and_the_misfit_is_in_doubt():
+    def stages(oversampling, noise=0.7, **settings):
+        data = random_instance((16, 16), 2, oversampling, 0, noise=noise).data
         return {step.stage for step in rf.complete(data, 2, **settings).report.history}
 
     assert "random-norms" in stages(1.8)
-    assert "random-norms" not in stages(1.8, restarts=0) | stages(3.5)
+    assert "random-norms" not in stages(1.8, restarts=0) | stages(3.5) | stages(1.8, noise=0.05)
 
 
 @pytest.mark.parametrize("max_iter", [40, 70, 100, 200])

@@ -11,6 +11,7 @@ Status = Literal[
     "exact", "converged", "underdetermined", "stalled", "diverged", "max_iter", "time_limit"
 ]
 FINISHED: tuple[Status, ...] = ("exact", "converged")
+Cells = tuple[tuple[int, int], ...]
 
 
 class Step(NamedTuple):
@@ -50,6 +51,8 @@ class Report:
     """Readings that were averaged into an earlier one at the same position."""
     history: tuple[Step, ...]
     seconds: float
+    wild_cells: Cells = ()
+    """The (row, column) of each entry that was set aside as grossly out of scale."""
 
     @property
     def converged(self) -> bool:

@@ -50,17 +50,18 @@ class AnnealedAlternating(Alternating):
     """Over-relaxed, under a penalty that shrinks with the error. It scores the mean square error.
 
     The penalty lets directions in strongest first and keeps them from running away, which
-    makes this a start for other solvers.
+    makes this a start for other solvers. `error` is the one that sets the first penalty.
     """
 
     name = "annealing"
 
-    def __init__(self, backend: Backend, start: Factors, firmness: float) -> None:
+    def __init__(self, backend: Backend, start: Factors, firmness: float, error: float) -> None:
         entries = backend.entries
         self._scale = firmness * entries.noise_norm
         # The best factor for a regular graph.
         excess = 2 * max(entries.oversampling(start.rank), 1.0) - 1
-        super().__init__(backend, start, self._scale, min(1 + 1 / excess, _MOST_RELAXATION))
+        relaxation = min(1 + 1 / excess, _MOST_RELAXATION)
+        super().__init__(backend, start, self._scale * error, relaxation)
 
     def step(self) -> Iterate:
         reached = super().step()

@@ -1,4 +1,4 @@
-"""The Gauss-Newton system with one side eliminated, solved without building it."""
+"""The Gauss-Newton system with one side eliminated."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from rankfill.backends.threads import Backend, Solved
 from rankfill.core.arrays import Floats
+from rankfill.core.entries import Entries
 from rankfill.core.factors import Factors
 
 
@@ -31,6 +32,24 @@ class ReducedSystem:
 
     def times(self, move: Floats) -> Floats:
         return self._pull_back(self._side, self.followed(move))
+
+
+def reduced_matrix(entries: Entries, factors: Factors, side: int, follower: Solved) -> Floats:
+    """A `ReducedSystem` written out, for a small matrix whose entries are at hand.
+
+    With n free nodes and m followers it costs O(m * n² * rank²).
+    """
+    free, other, rank = factors[side], factors[1 - side], factors.rank
+    size = len(free)
+    weights = np.zeros((len(other), size))
+    weights[entries.nodes(1 - side), entries.nodes(side)] = entries.weights
+    heard = weights[:, :, None] * free
+    # For each follower, what it cannot absorb of a change in its entries.
+    unabsorbed = (heard @ -follower.covariances[:, :, :rank] @ heard.mT).reshape(len(other), -1)
+    unabsorbed[:, :: size + 1] += weights
+    squares = (other[:, :, None] * other[:, None, :]).reshape(len(other), -1)
+    blocks = (unabsorbed.T @ squares).reshape(size, size, rank, rank)
+    return blocks.transpose(0, 2, 1, 3).reshape(size * rank, -1)
 
 
 def conjugate_gradients(

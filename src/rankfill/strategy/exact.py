@@ -7,7 +7,7 @@ from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.solvers.loop import Outcome, Run
 from rankfill.strategy.least_squares import HASTY, HOPEFUL, polish
-from rankfill.strategy.masks import WELL_SAMPLED
+from rankfill.strategy.masks import ENOUGH_TO_ANNEAL
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.solution import Solution
 from rankfill.strategy.starts import anneal, faint_start
@@ -17,14 +17,25 @@ _SUSPECT = 0.02
 # A direction this close to the error is part of the error.
 _ABOVE_ERROR = 3.0
 _POWER_STEPS, _CLIP = 4, 1.5
+_MANY_NODES, _AMPLE = 20_000, 4.0
 
 
-def anneal_to_exact(core: Backend, rank: int, run: Run) -> Outcome:
-    """The fastest way to an exact fit where entries are plenty or the mask is crowded."""
-    plenty = core.entries.oversampling(rank) >= WELL_SAMPLED
-    firmness, enough = (0.5, 0.03) if plenty else (0.3, 3e-3)
-    start = _rough_directions(core, rank, run) if plenty else None
-    outcome = anneal(core, rank, run, firmness, enough, start)
+def anneal_to_exact(
+    core: Backend, rank: int, run: Run, start: Factors | None = None, error: float = 1.0
+) -> Outcome:
+    """The fastest way to an exact fit where entries are plenty or the mask is crowded.
+
+    `error` is that of the `start`, or more.
+    """
+    oversampling = core.entries.oversampling(rank)
+    plenty = oversampling >= ENOUGH_TO_ANNEAL
+    firmness = 0.5 if plenty else 0.3
+    # Among very many thin nodes a few get stuck, which only a smaller error rules out.
+    sure = plenty and (sum(core.entries.shape) <= _MANY_NODES or oversampling >= _AMPLE)
+    enough = 0.03 if sure else 3e-3
+    if start is None and plenty:
+        start = _rough_directions(core, rank, run)
+    outcome = anneal(core, rank, run, firmness, enough, start, error)
     if outcome.reached.error > enough or outcome.status == "exact" or run.spent:
         return outcome
     return polish(core, outcome.reached.factors, run, HASTY if plenty else HOPEFUL)
@@ -36,7 +47,7 @@ def _rough_directions(core: Backend, rank: int, run: Run) -> Factors:
     # Clipped, so that a few large entries do not draw the directions to themselves.
     data = (entries.weights * entries.values).clip(-_CLIP, _CLIP)
     left, right = faint_start(core, rank, run)
-    for _ in range(_POWER_STEPS):
+    for _ in range(_POWER_STEPS // (1 if entries.oversampling(rank) < 2 * _AMPLE else 2)):
         left = core.multiply(ROWS, data, right)
         right = np.linalg.qr(core.multiply(COLS, data, left)).Q
     return Factors(core.multiply(ROWS, data, right) / (2 * entries.density), right)

@@ -41,7 +41,8 @@ def polish(
     if status := ("exact" if first.error <= run.tol else run.spent):
         return Outcome(status, first)
     damping = min(max(first.error**2, 1e-12), 1e-2)
-    return iterate(GaussNewton(backend, start, run, penalty, damping), run, patience)
+    solver = GaussNewton(backend, start, run, penalty, damping, patience.gain / 100)
+    return iterate(solver, run, patience)
 
 
 def search(
@@ -100,7 +101,11 @@ def fresh_starts(backend: Backend, rank: int, run: Run) -> Iterator[Factors]:
             patch, starts, replace(run.aside(), tol=1e-14), HOPEFUL
         ).reached.factors.balanced()
 
-    if banded and entries.is_whole and (start := propagated_start(backend, rank, solve_patch)) is not None:
+    if (
+        banded
+        and entries.is_whole
+        and (start := propagated_start(backend, rank, solve_patch)) is not None
+    ):
         with np.errstate(over="ignore", invalid="ignore"):
             close = assess(backend, start, 0.0).error < _CLOSE
         if close:  # Under noise, errors pile up along the band.

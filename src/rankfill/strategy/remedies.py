@@ -11,22 +11,21 @@ from rankfill.solvers.loop import Run
 from rankfill.strategy.bayesian import pass_messages
 from rankfill.strategy.exact import anneal_to_exact, conclude
 from rankfill.strategy.least_squares import HOPEFUL, THOROUGH, fresh_starts, polish, search
-from rankfill.strategy.masks import WELL_SAMPLED, is_banded, is_crowded
+from rankfill.strategy.masks import SMALL, TINY, WELL_SAMPLED, is_banded, is_crowded, is_narrow
+from rankfill.strategy.misfit import glance, is_noise, leaves_a_pattern
 from rankfill.strategy.peeling import Peeling
+from rankfill.strategy.restarts import better
 from rankfill.strategy.rigidity import undetermined
 from rankfill.strategy.solution import Solution
-from rankfill.strategy.starts import leading_part
 
 _SETTLING = THOROUGH._replace(gain=1e-4, effort=1.0)
-# With fewer entries than these, message passing's averages are shaky, then worthless.
-_SMALL, _TINY = 3000, 400
 # In entries times rank: above this, no rank is tried on the mere chance that it is exact.
 _WORK_FOR_GUESSES = 300_000
 # Of `Run.effort`, for trying one rank after another.
 _EFFORT_FOR_RANKS = 5.0
 _MOST_RANKS = 16
-# Residuals hold a pattern if it explains this many times what one would in pure noise.
-_PATTERNED = 1.5
+_BRIEF = HOPEFUL._replace(window=4, effort=0.01)
+_MOST_NODES = 0.75
 
 
 def remedied(
@@ -35,7 +34,7 @@ def remedied(
     """The learned solution, or one that is exact or predicts clearly better."""
     if solution.status == "exact" or run.spent:
         return solution
-    if rank is not None and _leaves_a_pattern(backend, solution, run):
+    if rank is not None and leaves_a_pattern(backend, solution, run):
         solution = _through_a_higher_rank(backend, rank, solution, run)
     banded, effort_before = is_banded(backend, run), run.effort
     for candidate in _ranks_to_retry(backend, rank, solution, banded):
@@ -46,9 +45,9 @@ def remedied(
         ):
             break
         if candidate == rank or (banded and rank is None):
-            solution = _searched(backend, candidate, solution, restarts, run)
+            solution = _searched(backend, candidate, solution, restarts, banded, run)
         else:
-            solution = _exact_at(backend, candidate, banded, run) or solution
+            solution = _exact_at(backend, candidate, banded, run, solution) or solution
     return solution
 
 
@@ -87,11 +86,11 @@ def _ranks_to_retry(
 ) -> Iterator[int]:
     entries, used = backend.entries, solution.factors.rank
     highest = min(entries.highest_rank, rank or entries.highest_rank)
-    if len(entries) <= _TINY:
+    if len(entries) <= TINY:
         yield from range(1, max(highest, 1) + 1)
     elif rank is not None:
         scarce = entries.oversampling(rank) < WELL_SAMPLED
-        shaky = len(entries) <= _SMALL or is_crowded(backend, rank)
+        shaky = len(entries) <= SMALL or is_crowded(backend, rank)
         troubled = solution.status != "converged" or entries.oversampling(rank) < 1.1
         if (scarce and shaky) or troubled or banded:
             yield rank
@@ -100,22 +99,15 @@ def _ranks_to_retry(
     elif banded:  # Spare directions patch up the seams between a band's stretches.
         yield from range(1, min(used, _MOST_RANKS) + 1)
     elif len(entries) * used <= _WORK_FOR_GUESSES:
-        if len(entries) <= _SMALL or entries.oversampling(used) < WELL_SAMPLED:
+        if len(entries) <= SMALL or entries.oversampling(used) < WELL_SAMPLED:
             yield used
+        # Across a short side, message passing can take one more weak direction for noise.
+        if is_narrow(backend, used) and used + 1 < highest:
+            yield used + 1
         highest -= entries.spare(highest) == 0
         affordable = len(entries) * highest <= _WORK_FOR_GUESSES
         if highest > used and affordable and is_crowded(backend, highest):
             yield highest
-
-
-def _leaves_a_pattern(backend: Backend, solution: Solution, run: Run) -> bool:
-    entries, residuals = backend.entries, backend.residuals(solution.factors)
-    pattern = backend.sample(leading_part(backend, residuals, 1, run, steps=8))
-    explained = float((entries.weights * residuals) @ pattern) ** 2
-    by_chance = sum(size**0.5 for size in entries.occupied_shape) ** 2 / len(entries)
-    return explained > _PATTERNED * by_chance * backend.squares(pattern) * backend.squares(
-        residuals
-    )
 
 
 def _through_a_higher_rank(backend: Backend, rank: int, solution: Solution, run: Run) -> Solution:
@@ -130,7 +122,9 @@ def _through_a_higher_rank(backend: Backend, rank: int, solution: Solution, run:
     return relearned(backend, start.rank, start, solution, run)
 
 
-def _exact_at(backend: Backend, rank: int, banded: bool, run: Run) -> Solution | None:
+def _exact_at(
+    backend: Backend, rank: int, banded: bool, run: Run, learned: Solution | None = None
+) -> Solution | None:
     """An exact fit at a guessed rank. Near the limit nothing less is evidence for that rank."""
     peeling = Peeling(backend, rank)
     if not peeling.has_spare:
@@ -140,6 +134,13 @@ def _exact_at(backend: Backend, rank: int, banded: bool, run: Run) -> Solution |
         outcome = search(core, fresh_starts(core, rank, run), run, HOPEFUL)
     else:
         outcome = anneal_to_exact(core, rank, run)
+        near = learned is not None and 0 <= rank - learned.factors.rank <= 1
+        if learned and near and len(core.entries) <= SMALL and outcome.status != "exact":
+            outcome = glance(peeling, learned, run)
+            # Where many nodes are too thin for it, no search would confirm the rank.
+            plausible = rank == learned.factors.rank and peeling.kept.mean() >= _MOST_NODES
+            if plausible and outcome.status != "exact" and not is_noise(core, outcome, learned):
+                outcome = search(core, fresh_starts(core, rank, run), run, _BRIEF)
     return conclude(backend, peeling, outcome, run) if outcome.status == "exact" else None
 
 
@@ -152,13 +153,25 @@ def _interpolated(backend: Backend, rank: int, restarts: int, run: Run) -> Solut
     return Solution.least_squares(backend, "exact", outcome.reached.factors) if exact else None
 
 
-def _searched(backend: Backend, rank: int, solution: Solution, restarts: int, run: Run) -> Solution:
+def _searched(
+    backend: Backend, rank: int, solution: Solution, restarts: int, banded: bool, run: Run
+) -> Solution:
     """Search for the least-squares fit, and take it if it is exact or predicts far better."""
     peeling = Peeling(backend, rank)
     if not peeling.has_spare:
         return _interpolated(backend, rank, restarts, run) or solution
     core = peeling.core
-    outcome = search(core, fresh_starts(core, rank, run), run, HOPEFUL, restarts=restarts)
+    outcome = None
+    if solution.factors.rank == rank and not banded:
+        outcome = glance(peeling, solution, run)
+        if is_noise(core, outcome, solution):
+            return solution
+    if outcome is None or outcome.status != "exact":
+        # A long search is wasted on a small core whose fit would leave most nodes to guesswork.
+        slight = len(core.entries) <= TINY and peeling.reach(peeling.kept).mean() < _MOST_NODES
+        patience, restarts = (_BRIEF, 0) if slight else (HOPEFUL, restarts)
+        searched = search(core, fresh_starts(core, rank, run), run, patience, restarts=restarts)
+        outcome = better(searched, outcome or searched)
     if outcome.status == "exact":
         return conclude(backend, peeling, outcome, run)
     if run.spent or outcome.status == "diverged":

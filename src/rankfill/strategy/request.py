@@ -13,6 +13,7 @@ from rankfill.solvers.loop import Outcome, Patience, Run, Solver, iterate
 from rankfill.solvers.riemannian import Riemannian
 from rankfill.strategy.auto import automatic
 from rankfill.strategy.bayesian import pass_messages
+from rankfill.strategy.canonical import in_canonical_order
 from rankfill.strategy.convex import least_nuclear_norm
 from rankfill.strategy.learning import learn
 from rankfill.strategy.least_squares import THOROUGH, fresh_starts, search
@@ -21,6 +22,7 @@ from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.restarts import restart
 from rankfill.strategy.solution import Solution
 from rankfill.strategy.starts import STARTS, anneal, refitted_start, resized, spectral_start
+from rankfill.strategy.wild import without_wild_cells
 
 _MOST_RESTARTS = 12
 # In entries times rank: large problems get fewer restarts.
@@ -58,9 +60,26 @@ class Request(NamedTuple):
     restarts: int | None = None
     penalty: float | None = None
 
+    @property
+    def learns(self) -> bool:
+        """Whether no objective is prescribed, so that noisy data ends up with learned priors."""
+        return self.penalty is None and self.solver in ("auto", "message-passing")
+
 
 def solve(backend: Backend, request: Request, run: Run) -> Solution:
     """Fit entries whose weights have mean 1 and whose values have weighted mean square 1."""
+    if not request.learns:
+        return _solve(backend, request, run)
+
+    def solve_rest(rest: Backend, unit: float) -> Solution:
+        if isinstance(request.init, Factors):
+            return _solve(rest, request._replace(init=request.init.times(1 / unit)), run)
+        return in_canonical_order(rest, lambda arranged: _solve(arranged, request, run))
+
+    return without_wild_cells(backend, solve_rest, run)
+
+
+def _solve(backend: Backend, request: Request, run: Run) -> Solution:
     rank, penalty = request.rank, request.penalty
     if not backend.entries.values.any():
         return Solution("exact", Factors.zeros(backend.entries.shape, 1), 0.0, 0.0, penalty or 0.0)
@@ -70,8 +89,7 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
         return least_nuclear_norm(backend, rank, penalty or 0.0, run)
     if rank is None and isinstance(request.init, Factors):
         rank = request.init.rank
-    learns = penalty is None and request.solver not in _METHODS
-    learned = None
+    learns, learned = request.learns, None
     if (rank is None and not (learns and request.init == "auto")) or (
         penalty is None and not learns
     ):
@@ -100,7 +118,7 @@ def _without_empty_nodes(backend: Backend, request: Request, run: Run) -> Soluti
         request = request._replace(init=start.balanced())
     if request.rank is not None:
         request = request._replace(rank=min(request.rank, *rest.entries.shape))
-    solution = solve(rest, request, run)
+    solution = _solve(rest, request, run)
     factors = Factors.zeros(backend.entries.shape, solution.factors.rank)
     for factor, solved, flags in zip(factors, solution.factors, occupied, strict=True):
         if not request.penalty and request.solver != "nuclear":

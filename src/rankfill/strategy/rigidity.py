@@ -92,7 +92,7 @@ class Framework(Peeling):
 
         For generic factors this needs no equations, which a long narrow band would defeat.
         """
-        (rows,) = self._partners(COLS, self.entries.degrees[COLS].argmax(keepdims=True))
+        (rows,) = self._partners(COLS, self.entries.degrees[COLS].argmax(0, keepdims=True))
         mates = self._partners(ROWS, rows[:_SHARED_ROWS])
         cols, counts = np.unique(np.concatenate(mates), return_counts=True)
         known = np.zeros_like(self.kept)

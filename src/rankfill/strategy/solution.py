@@ -3,24 +3,15 @@
 import math
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats
-from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
-from rankfill.core.prior import Prior
-from rankfill.core.report import Status
-from rankfill.solvers.als import Alternating
-from rankfill.solvers.loop import Outcome, Patience, Run, iterate
+from rankfill.core.report import Cells, Status
+from rankfill.solvers.loop import Outcome
+from rankfill.strategy.leverage import leave_one_out, understatement
 
-_SAMPLE = 10_000
-_LEVERAGE_SAMPLE = 2000
 # No noisy fit should be this many times as large, in mean square, as the data.
 _OVERGROWN = 30.0
-_MOST_INFLATION = 20.0
-_HELD_SHARE, _FEWEST_HELD = 0.05, 30
-_REFIT = Patience(steps=60, window=2, gain=1e-5)
 
 
 class Solution(NamedTuple):
@@ -37,6 +28,7 @@ class Solution(NamedTuple):
     """What the report should say in place of its usual words for the status."""
     loose: tuple[Flags, Flags] | None = None
     """The undetermined rows and columns, if they are known already."""
+    wild_cells: Cells = ()
 
     @classmethod
     def learned(cls, outcome: Outcome) -> Self:
@@ -57,54 +49,12 @@ class Solution(NamedTuple):
             return cls(status, factors, math.nan, math.nan, penalty)
         inflation: Floats | float = count / max(spare, 1)
         if status != "exact" and backend.entries.is_whole:
-            spare, inflation = _leave_one_out(backend, factors, penalty)
+            spare, inflation = leave_one_out(backend, factors, penalty)
         elif status != "exact":  # The entries that are really left out tell the rest.
             spare, inflation = max(spare, count / 2), 1.0
         held_out = backend.squares(residuals * inflation) / count
         if status == "converged" and not penalty and factors.mean_square() > _OVERGROWN:
             status = "diverged"
         if status == "converged":
-            held_out *= _understatement(backend, factors, penalty, residuals * inflation, spare)
+            held_out *= understatement(backend, factors, penalty, residuals * inflation, spare)
         return cls(status, factors, held_out, backend.squares(residuals) / spare, penalty)
-
-
-def _understatement(
-    backend: Backend, factors: Factors, penalty: float, estimates: Floats, spare: float
-) -> float:
-    """How far leverage understates the mean square error, on entries really left out.
-
-    Directions that fit noise bend more freely than a count of unknowns allows for.
-    """
-    entries = backend.entries
-    count = min(int(_HELD_SHARE * spare), _SAMPLE)
-    if count < _FEWEST_HELD:
-        return 1.0
-    run = Run(np.random.default_rng(0))
-    held = backend.lottery(run.rng) < count / len(entries)
-    solver = Alternating(backend.on(entries.select(~held)), factors, penalty, relaxation=1.6)
-    misses = backend.residuals(iterate(solver, run, _REFIT).reached.factors)
-    # Ratios of absolute errors, which one barely determined entry cannot sway.
-    roots = held * np.sqrt(entries.weights)
-    real, estimated = (float(roots @ np.abs(errors)) for errors in (misses, estimates))
-    return (real / estimated) ** 2 if real > estimated > 0 else 1.0
-
-
-def _leave_one_out(backend: Backend, factors: Factors, penalty: float) -> tuple[float, Floats]:
-    """The residual degrees of freedom, and each residual's growth if its entry were left out.
-
-    An entry's leverage on the whole fit is taken as c·x / (1 + c·x), where x adds up its odds
-    of leverage on its row and on its column, and c makes the leverages sum to the degrees of
-    freedom.
-    """
-    factors, prior = factors.balanced(), Prior.ridge(factors.rank, penalty)
-    sides = [backend.leverages(side, factors[1 - side], prior)[0] for side in (ROWS, COLS)]
-    count, counted = len(backend.entries), sum(float((odds / (1 + odds)).sum()) for odds in sides)
-    # The change of basis is counted on both sides, to the extent that directions are in use.
-    in_use = counted / (factors.rank * sum(backend.entries.occupied_shape))
-    spare = max(count - counted + (in_use * factors.rank) ** 2, 0.5)
-    odds = sides[ROWS] + sides[COLS]
-    some = odds[:: 1 + count // _LEVERAGE_SAMPLE]
-    scales = np.geomspace(1e-2, 1e4, 40)
-    unused = np.mean(1 / (1 + np.outer(scales, some)), axis=1)
-    scale = np.interp(-spare / count, -unused, scales)
-    return spare, np.minimum(1 + scale * odds, _MOST_INFLATION * count / spare)

@@ -97,10 +97,13 @@ def anneal(
     firmness: float = 0.3,
     enough: float = 3e-3,
     start: Factors | None = None,
+    error: float = 1.0,
 ) -> Outcome:
     """Alternate under a shrinking penalty until the error is small `enough`, or levels off."""
-    solver = AnnealedAlternating(backend, start or faint_start(backend, rank, run), firmness)
-    return iterate(solver, run, _ANNEALING_PATIENCE._replace(enough=enough))
+    solver = AnnealedAlternating(backend, start or faint_start(backend, rank, run), firmness, error)
+    # A start that knows the leading directions has no level stretch to cross.
+    window = _ANNEALING_PATIENCE.window if start is None else 2
+    return iterate(solver, run, _ANNEALING_PATIENCE._replace(enough=enough, window=window))
 
 
 def random_norm_start(

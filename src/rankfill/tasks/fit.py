@@ -19,14 +19,11 @@ from rankfill.solvers.loop import Run
 from rankfill.strategy.solution import Solution
 from rankfill.tasks.checks import check_forgetting
 from rankfill.tasks.fit_beliefs import Beliefs
-from rankfill.tasks.fit_update import carry_over
+from rankfill.tasks.fit_update import carry_over, merged
 from rankfill.tasks.inputs import Form
 from rankfill.tasks.reporting import build_report
 from rankfill.tasks.scaling import Scaling
 from rankfill.tasks.settings import Settings
-
-# Under forgetting, an entry that has only this share of its weight left is dropped.
-_FORGOTTEN = 1e-2
 
 
 @dataclass(eq=False, repr=False)
@@ -189,7 +186,7 @@ class Fit:
 
     def _changed(self, change: Entries, form: Form, forgetting: float, repeats: int) -> Self:
         run = self.settings.start_run(np.random.default_rng(self.seed))
-        entries, retained = self._merged(change, forgetting)
+        entries, retained = merged(self, change, forgetting)
         with open_pool(self.settings.threads) as pool:
             scaling = Scaling.of(entries)
             scaled = Backend(scaling.scale(entries), pool)
@@ -202,19 +199,6 @@ class Fit:
             retained=retained,
             lowest_error=min(fit.lowest_error, self.lowest_error),
         )
-
-    def _merged(self, change: Entries, forgetting: float) -> tuple[Entries, Floats | None]:
-        if not forgetting and self.retained is None:
-            return self.entries.revised(change), None
-        shares = (1 - forgetting) * (
-            np.ones(len(self.entries)) if self.retained is None else self.retained
-        )
-        kept = shares >= (_FORGOTTEN if change.weights.any() else 0)
-        old = replace(self.entries, weights=self.entries.weights * (1 - forgetting)).select(kept)
-        ages = replace(old, values=shares[kept]).revised(
-            replace(change, values=np.ones(len(change)))
-        )
-        return old.revised(change), ages.values
 
     def _positions(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Indices, Indices]:
         rows = as_positions(rows, "rows", self.shape[ROWS])

@@ -14,11 +14,14 @@ from rankfill.core.prior import Prior
 from rankfill.core.report import Report
 from rankfill.core.store import Store
 from rankfill.solvers.posterior import Nodes, Posterior
+from rankfill.strategy.wild import without_cells
 from rankfill.tasks.scaling import Scaling
 
 # Any fainter, and rounding would hide the freedom of an undetermined node.
 _LEAST_NOISE = 1e-11
 _ROUNDS = 4
+# Variances below this share of the noise hardly change each other, so one round settles them.
+_SLIGHT = 0.15
 
 
 class Beliefs(NamedTuple):
@@ -33,6 +36,7 @@ class Beliefs(NamedTuple):
 
         A fit whose shrinkage was not `learned` may be worse than these priors would have made it.
         """
+        entries = without_cells(Backend(entries), report.wild_cells).entries
         scaling = Scaling.of(entries)
         backend = Backend(scaling.scale(entries), pool)
         entries, factors = backend.entries, factors.times(1 / scaling.value)
@@ -47,6 +51,8 @@ class Beliefs(NamedTuple):
             odds, covariance = heard.leverages(side, factors[1 - side], priors[side])
             variances[side] = odds / precisions
             priors[side] = Prior.learned(factors[side], covariance)
+            if side == COLS and entries.weights @ sum(variances) < _SLIGHT * noise * len(entries):
+                break
 
         states = []
         for side, (factor, prior) in enumerate(zip(factors, priors, strict=True)):

@@ -9,7 +9,8 @@ import numpy as np
 
 from rankfill.backends.pool import Pool
 from rankfill.backends.threads import Backend, predict
-from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.arrays import Floats
+from rankfill.core.entries import COLS, ROWS, Entries, position_keys
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
 from rankfill.solvers.loop import Run
@@ -19,6 +20,7 @@ from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.request import Request, solve
 from rankfill.strategy.solution import Solution
 from rankfill.strategy.starts import resized
+from rankfill.strategy.wild import without_cells
 from rankfill.tasks.fit_beliefs import Beliefs
 from rankfill.tasks.scaling import Scaling
 
@@ -33,6 +35,21 @@ _DEGRADED = 1.5
 _WORTH_A_DIRECTION = 0.03
 _UNDUE = 0.05
 _ROOM_TO_GROW = 1.15
+# Under forgetting, an entry that has only this share of its weight left is dropped.
+_FORGOTTEN = 1e-2
+
+
+def merged(fit: "Fit", change: Entries, forgetting: float) -> tuple[Entries, Floats | None]:
+    """The entries after a change, and the share of its weight that each has retained."""
+    if not forgetting and fit.retained is None:
+        return fit.entries.revised(change), None
+    shares = (1 - forgetting) * (
+        np.ones(len(fit.entries)) if fit.retained is None else fit.retained
+    )
+    kept = shares >= (_FORGOTTEN if change.weights.any() else 0)
+    old = replace(fit.entries, weights=fit.entries.weights * (1 - forgetting)).select(kept)
+    ages = replace(old, values=shares[kept]).revised(replace(change, values=np.ones(len(change))))
+    return old.revised(change), ages.values
 
 
 def carry_over(
@@ -80,8 +97,11 @@ def _without_remedies(request: Request) -> Request:
 
 
 def _displaces_much(fit: "Fit", change: Entries) -> bool:
-    """Whether the entries that go had an undue say in a noisy fit, as a wild value has."""
-    entries = fit.entries
+    """Whether the entries that go were set aside, or had an undue say in a noisy fit."""
+    wild = fit.report.wild_cells
+    if wild and np.isin(position_keys(*np.transpose(wild)), change.keys).any():
+        return True
+    entries = without_cells(Backend(fit.entries), wild).entries
     if fit.report.status == "exact" or not (gone := np.isin(entries.keys, change.keys)).any():
         return False
     residuals = entries.values - predict(fit.factors, entries.rows, entries.cols)
@@ -116,6 +136,7 @@ def _locally(
         (report.estimated_error / scaling.value) ** 2,
         (report.noise / scaling.value) ** 2 / scaling.weight,
         report.penalty / scaling.penalty,
+        wild_cells=report.wild_cells,
     )
     return solution, beliefs._replace(posterior=posterior)
 
@@ -143,7 +164,7 @@ def _grown(backend: Backend, request: Request, solution: Solution, run: Run) -> 
             or backend.entries.oversampling(rank) < _ROOM_TO_GROW
         ):
             break
-        start = resized(backend, solution.factors, rank, run)
+        start = resized(without_cells(backend, solution.wild_cells), solution.factors, rank, run)
         wider = solve(backend, _without_remedies(request)._replace(rank=rank, init=start), run)
         if not wider.held_out < (1 - _WORTH_A_DIRECTION) * solution.held_out:
             break

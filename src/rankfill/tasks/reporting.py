@@ -7,18 +7,20 @@ import numpy as np
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import Entries
 from rankfill.core.report import FINISHED, Report, Status
+from rankfill.core.wording import counted, listed
 from rankfill.solvers.loop import Run
 from rankfill.strategy.masks import WELL_SAMPLED
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.rigidity import undetermined, undetermined_when_short
 from rankfill.strategy.solution import Solution
+from rankfill.strategy.wild import without_cells
 from rankfill.tasks.scaling import Scaling
 
 _ADVICE: dict[Status, str] = {
     "exact": "The fit matches every observed entry that can test it.",
     "converged": "The fit converged, with a misfit that it takes for noise.",
-    "stalled": "The solver stalled before it converged. Try the automatic solver, a lower rank, "
-    "a penalty or another seed.",
+    "stalled": "The solver stalled before it converged. Try a lower rank, a penalty, another "
+    "solver or another seed.",
     "diverged": "The fit ran away: it grew huge in the gaps. Try learned shrinkage (penalty=None), "
     "a larger penalty or a lower rank.",
     "max_iter": "The iteration limit came before convergence. Raise max_iter.",
@@ -30,6 +32,8 @@ def build_report(
     backend: Backend, solution: Solution, rank: int, scaling: Scaling, repeats: int, run: Run
 ) -> Report:
     """Report on a solution at the `rank` that was asked for or learned."""
+    wild_cells = solution.wild_cells
+    backend = without_cells(backend, wild_cells)
     entries, factors = backend.entries, solution.factors
     too_few = entries.spare(rank) < 0
     exact = solution.status == "exact" and not too_few and entries.values.any()
@@ -48,6 +52,11 @@ def build_report(
         sentences = [advice, *_caveats(entries, solution, len(rows), len(cols))]
     if solution.status == "exact" and factors.rank < rank:
         sentences.append(f"Rank {factors.rank} is enough to match the entries.")
+    if wild_cells:
+        sentences.append(
+            f"The fit ignores {counted(len(wild_cells), 'wild cell')}, far larger than the rest "
+            f"can explain, at (row, column) {listed(wild_cells)}."
+        )
     misfit = backend.squares(backend.residuals(factors)) / len(entries)
     return Report(
         status=status,
@@ -63,6 +72,7 @@ def build_report(
         repeats=repeats,
         history=tuple(run.history),
         seconds=run.seconds,
+        wild_cells=wild_cells,
     )
 
 
