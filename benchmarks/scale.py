@@ -95,7 +95,7 @@ def netflix(rng):
 def race(rng):
     train, test = netflix_like(10**7, rng)
     peer, peer_seconds, settings = _tuned_cmfrec(
-        train, test, product((16, 32), (0.035, 0.05, 0.07))
+        train, test, product((16, 32), (0.05, 0.07, 0.09))
     )
     _warm(train)
     limit = 0.0

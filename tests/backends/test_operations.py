@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rankfill.backends.local import hear
-from rankfill.backends.messages import Messages, Stored
+from rankfill.backends.messages import Messages, scores
 from rankfill.backends.pool import open_pool
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import COLS, ROWS
@@ -59,7 +59,7 @@ def test_a_cavity_is_the_fit_without_its_entry(rank, side, dtype, tolerance):
     messages.variances[1 - side][:] = rng.uniform(0, 1, len(view.twins))
     vectors = messages.vectors[1 - side][view.twins, :rank].astype(float)
     spreads = noise / view.weights + messages.variances[1 - side][view.twins]
-    beliefs = Stored(backend, messages, [None, None]).hear(side, prior, noise, damping)
+    sums = messages.hear(backend, side, prior, None, noise, damping)[2]
 
     residuals, variances = np.empty((2, len(spreads)))
     for node in range(SHAPE[side]):
@@ -79,11 +79,10 @@ def test_a_cavity_is_the_fit_without_its_entry(rank, side, dtype, tolerance):
             assert np.abs(messages.vectors[side][entry, :rank] - expected).max() < tolerance
     assert_allclose(messages.variances[side], damping * 2.0 + (1 - damping) * variances)
     totals, weights = spreads + variances, view.weights
-    assert_allclose(beliefs.held_out, np.mean(weights * residuals**2))
     surprise = np.sum(residuals**2 / totals**2 / weights) / np.sum(1 / totals / weights)
-    assert_allclose(beliefs.surprise, surprise)
     deviance = np.mean(np.log(weights * totals) + residuals**2 / totals)
-    assert_allclose(beliefs.perplexity, np.exp(deviance - 1))
+    expected = np.mean(weights * residuals**2), np.exp(deviance - 1), surprise
+    assert_allclose(scores(sums, len(weights)), expected)
 
 
 @ranks

@@ -55,11 +55,11 @@ def test_stored_messages(problem):
     results = []
     for backend in (whole, split):
         exchange = open_exchange(backend, factors, 1.0, (None, None), np.float64, 0)
-        for side in (ROWS, COLS, ROWS, COLS):
+        for side in (ROWS, COLS):
             exchange.transform(side, np.eye(9)[::-1])
-            beliefs = exchange.hear(side, Prior.ridge(9, 1.0), 0.5, 0.2)
-            results.append([*beliefs.factor.flat, *beliefs.moments.scatter.flat, *beliefs[2:5]])
-    for expected, found in zip(results[:4], results[4:], strict=True):
+            swept = exchange.sweep([Prior.ridge(9, 1.0)] * 2, 0.5, 0.2)
+        results.append([*swept.factors, *(own.scatter for own in swept.moments), *swept[2:6]])
+    for expected, found in zip(*results, strict=True):
         assert_allclose(found, expected, atol=1e-8)
 
 

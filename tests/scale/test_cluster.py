@@ -48,6 +48,13 @@ def test_ratings_match_the_local_fit(client, ratings, either_way):
     assert far.report.estimated_error == pytest.approx(local.report.estimated_error, abs=1e-5)
 
 
+def test_ids_with_features_alone_may_outnumber_the_longer_side(client, table, relayed):
+    features = {item: [item % 7, "odd" * (item % 2)] for item in range(4000)}
+    local = rf.Recommender(3).fit(table, item_features=features)
+    far = rf.Recommender(3, backend=client).fit(dd.from_pandas(table, 2), item_features=features)
+    assert_allclose(far.predict("793", range(99)), local.predict("793", range(99)), atol=1e-4)
+
+
 @pytest.mark.parametrize("names", [["user", "item"], ["item", "user"]], ids=["tall", "wide"])
 def test_a_frame_stays_on_the_workers(client, table, names, relayed, gathered, tmp_path):
     table.columns = [*names, "rating", "weight"]

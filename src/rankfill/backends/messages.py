@@ -1,6 +1,6 @@
 """What each side last told the other: for each entry, a cavity and its variance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -13,18 +13,22 @@ from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.core.moments import Moments
 from rankfill.core.prior import Prior
-from rankfill.kernels import products, sweep
+from rankfill.kernels import products
+from rankfill.kernels import sweep as kernel
 from rankfill.kernels.lanes import padded, padded_zeros
 
 # Messages are most of a fit's memory, so they are changed in place, this many at a time.
 _BLOCK = 4096
 
+Survey = tuple[Any, ...]
+"""A function of a block's backend and its `LeftOut`, followed by its other arguments."""
 
-class Beliefs(NamedTuple):
-    """One side after it has heard the other's messages."""
 
-    factor: Floats
-    moments: Moments
+class Swept(NamedTuple):
+    """Both sides, after each has heard the other's messages."""
+
+    factors: Factors
+    moments: Sequence[Moments]
     held_out: float
     """The weighted mean square of the leave-one-out residuals."""
     perplexity: float
@@ -32,31 +36,31 @@ class Beliefs(NamedTuple):
     predicted variances do. Unlike their mean square, a few wild entries cannot hold it up."""
     surprise: float
     """How large those residuals are against their predicted variance: 1 if the noise is right."""
-    squares: float | None = None
-    """The weighted sum of squared residuals, if it came for free."""
+    squares: float
+    """The weighted sum of squared residuals."""
+    surveyed: Any
 
-    @classmethod
-    def of(cls, factor: Floats, moments: Moments, sums: Floats, n_entries: int) -> Self:
-        return cls(
-            factor,
-            moments,
-            sums[sweep.HELD_OUT_SQUARES] / n_entries,
-            np.exp(sums[sweep.DEVIANCE] / n_entries - 1),
-            sums[sweep.SURPRISE] / sums[sweep.CONFIDENCE],
-        )
+
+def scores(sums: Floats, n_entries: int) -> tuple[float, float, float]:
+    """From the kernel's sums, the three in `Swept` that rest on leave-one-out residuals."""
+    return (
+        sums[kernel.HELD_OUT_SQUARES] / n_entries,
+        np.exp(sums[kernel.DEVIANCE] / n_entries - 1),
+        sums[kernel.SURPRISE] / sums[kernel.CONFIDENCE],
+    )
 
 
 class Exchange(Protocol):
     """How messages pass over the entries of `backend`, whose weights may be changed."""
 
     backend: Backend
-    order: tuple[int, int]
-    """The sides, as they take turns in a sweep."""
 
-    def hear(self, side: int, prior: Prior, noise: float, damping: float) -> Beliefs:
-        """Let one side hear the other's messages, and replace its own.
+    def sweep(
+        self, priors: Sequence[Prior], noise: float, damping: float, survey: Survey | None = None
+    ) -> Swept:
+        """Let each side in turn hear the other's messages, and replace its own.
 
-        If the side has features, the prior's mean holds their coefficients.
+        If a side has features, its prior's mean holds their coefficients.
         """
 
     def transform(self, side: int, matrix: Floats) -> None:
@@ -119,19 +123,19 @@ class Messages:
         damping: float,
         totals: Floats = NO_MATRICES,
     ) -> tuple[Floats, Moments, Floats]:
-        """One side's factor, its moments, and the sums that `Beliefs` are made from."""
+        """One side's factor, its moments, and the sums for `scores`."""
         rank = len(prior.precision)
         factor = padded_zeros(backend.entries.shape[side], rank)
         inbox = self.inbox(backend, side, noise)._replace(totals=totals)
         said = self.vectors[side], self.variances[side]
-        outbox = sweep.Outbox(factor, NO_MATRICES, *said, damping, False)
+        outbox = kernel.Outbox(factor, NO_MATRICES, *said, damping, False)
         sums, covariance = backend.sweep(side, inbox, with_features(prior, features), outbox)
         return factor[:, :rank], Moments.of(factor[:, :rank], covariance, features), sums
 
-    def inbox(self, backend: Backend, side: int, noise: float) -> sweep.Inbox:
+    def inbox(self, backend: Backend, side: int, noise: float) -> kernel.Inbox:
         view = backend.entries.sides[side]
         heard = self.vectors[1 - side], self.variances[1 - side]
-        return sweep.Inbox(view.starts, view.values, view.weights, view.twins, *heard, noise)
+        return kernel.Inbox(view.starts, view.values, view.weights, view.twins, *heard, noise)
 
     def left_out(self, entries: Entries) -> LeftOut:
         twins, predictions = entries.sides[ROWS].twins, np.empty(len(entries))
@@ -163,16 +167,24 @@ class Messages:
 class Stored:
     """Messages kept both ways, for entries that this process holds whole."""
 
-    order = ROWS, COLS
-
     def __init__(self, backend: Backend, messages: Messages, features: list[Any]) -> None:
         self.backend = backend
         self._messages = messages
         self._features = features
 
-    def hear(self, side: int, prior: Prior, noise: float, damping: float) -> Beliefs:
-        heard = self._messages.hear(self.backend, side, prior, self._features[side], noise, damping)
-        return Beliefs.of(*heard, len(self.backend.entries))
+    def sweep(
+        self, priors: Sequence[Prior], noise: float, damping: float, survey: Survey | None = None
+    ) -> Swept:
+        backend = self.backend
+        (left, by_row, _), (right, by_col, sums) = (
+            self._messages.hear(backend, side, priors[side], self._features[side], noise, damping)
+            for side in (ROWS, COLS)
+        )
+        factors, surveyed = Factors(left, right), survey and self.survey(*survey)
+        squares = backend.squares(backend.residuals(factors))
+        return Swept(
+            factors, (by_row, by_col), *scores(sums, len(backend.entries)), squares, surveyed
+        )
 
     def transform(self, side: int, matrix: Floats) -> None:
         self._messages.transform(side, matrix)

@@ -1,11 +1,12 @@
 """Message passing that stores no message, for data whose shorter side is well observed.
 
 A node of that side has so many entries that leaving one out hardly moves it, so its factor serves
-as its cavity, with one number for its uncertainty. The longer side's cavities are exact. Each block makes them, adds them into the
-shorter side's sums, and drops them. All that lasts from sweep to sweep is the shorter side.
+as its cavity, with one number for its uncertainty. The longer side's cavities are exact. Each
+block makes them, adds them into the shorter side's sums, and drops them. All that lasts from
+sweep to sweep is the shorter side.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -13,18 +14,18 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from rankfill.backends.arguments import PerNode, Scratch, unpacked
-from rankfill.backends.messages import Beliefs, LeftOut, Messages, with_features
+from rankfill.backends.messages import LeftOut, Messages, Survey, Swept, scores, with_features
 from rankfill.backends.pool import Pool
 from rankfill.backends.split import Split, solve_totals
 from rankfill.backends.threads import NO_MATRICES, NO_NUMBERS, Backend
 from rankfill.backends.totals import Totals
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.caching import cached_property
-from rankfill.core.entries import ROWS
+from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.moments import Moments
 from rankfill.core.prior import Prior
-from rankfill.kernels import sweep
+from rankfill.kernels import sweep as kernel
 from rankfill.kernels.lanes import padded, padded_zeros
 
 _MOST_LEVERAGE = 0.9
@@ -56,19 +57,46 @@ class Relay:
     ) -> None:
         self.backend: Backend = backend
         self._long = backend.spread.layout.side
-        self.order = self._long, 1 - self._long
         self._features = features
         factor, zeros = start[1 - self._long], np.zeros(len(start[1 - self._long]))
         self._partners = Partners(factor, np.zeros((start.rank, start.rank)), zeros, zeros)
         self._first_variance = variance
         self._prior, self._noise = Prior.ridge(start.rank, 1.0), 1.0
-        self._passed: Any = None
 
-    def hear(self, side: int, prior: Prior, noise: float, damping: float) -> Beliefs:
-        if side != self._long:
-            return self._solve(prior)
-        self._prior, self._noise, self._first_variance = prior, noise + self._first_variance, 0.0
-        return self._pass()
+    def sweep(
+        self, priors: Sequence[Prior], noise: float, damping: float, survey: Survey | None = None
+    ) -> Swept:
+        spread, long, short = cast(Split, self.backend).spread, self._long, 1 - self._long
+        self._prior, self._noise = priors[long], noise + self._first_variance
+        asked, earlier, degrees = self._asked, self._partners, spread.degrees[short]
+        scratch = Scratch(partial(Totals.zeros, *earlier.factor.shape)), Scratch(list)
+        keep = not spread.home.is_remote
+        passed = spread.start(_relay, spread.blocks, *asked, keep, survey, *scratch)
+        prior = with_features(priors[short], self._features[short])
+        (factor, moments, sums, surveyed), partners, covariance = spread.home.call(
+            _solve, passed, prior, degrees
+        )
+        self._partners, self._first_variance = partners, 0.0
+        if not keep:
+            shape = spread.shape[long], len(covariance)
+            factor = _Deferred(shape, partial(self.backend.total, _factor, *asked))
+        both = {
+            long: moments,
+            short: Moments.of(partners.factor, covariance, self._features[short]),
+        }
+        # The residuals were taken from factors that had seen their entries.
+        spare = float(degrees @ (1 - earlier.leverages)) / len(spread)
+        growth = float(degrees @ (1 / (1 - earlier.leverages))) / len(spread) / spare
+        held_out, perplexity, surprise = scores(sums, len(spread))
+        return Swept(
+            Factors(factor, factor).replacing(short, partners.factor),
+            (both[ROWS], both[COLS]),
+            held_out * growth,
+            perplexity * growth,
+            surprise / spare,
+            sums[kernel.SQUARES],
+            surveyed,
+        )
 
     def transform(self, side: int, matrix: Floats) -> None:
         if side != self._long:
@@ -92,37 +120,6 @@ class Relay:
     def _asked(self) -> tuple[_Question, Any]:
         question = _Question(self._long, self._partners, self._prior, self._noise)
         return question, self._features[self._long]
-
-    def _pass(self) -> Beliefs:
-        spread, shape = cast(Split, self.backend).spread, self._partners.factor.shape
-        scratch, keep = (
-            (Scratch(partial(Totals.zeros, *shape)), Scratch(list)),
-            not spread.home.is_remote,
-        )
-        self._passed = spread.start(_relay, spread.blocks, *self._asked, keep, *scratch)
-        factor, self._moments, self._sums = spread.home.call(_without_totals, self._passed)
-        if factor is None:
-            fetch = partial(self.backend.total, _factor, *self._asked)
-            factor = _Deferred((spread.shape[self._long], shape[1]), fetch)
-        return Beliefs.of(factor, self._moments, self._sums, len(spread))
-
-    def _solve(self, prior: Prior) -> Beliefs:
-        spread, features = cast(Split, self.backend).spread, self._features[1 - self._long]
-        degrees, earlier = spread.degrees[1 - self._long], self._partners.leverages
-        given = with_features(prior, features), degrees, self._moments.square
-        self._partners, covariance = spread.home.call(_solve, self._passed, *given)
-        self._passed, factor = None, self._partners.factor
-        # The residuals were taken from factors that had seen their entries.
-        spare = float(degrees @ (1 - earlier)) / len(spread)
-        growth = float(degrees @ (1 / (1 - earlier))) / len(spread) / spare
-        moments = Moments.of(factor, covariance, features)
-        heard = Beliefs.of(factor, moments, self._sums, len(spread))
-        return heard._replace(
-            held_out=heard.held_out * growth,
-            perplexity=heard.perplexity * growth,
-            surprise=heard.surprise / spare,
-            squares=self._sums[sweep.SQUARES],
-        )
 
 
 @dataclass
@@ -155,7 +152,7 @@ def _ask(
         noise=asked.noise, blur=padded(partners.blur), blurredness=partners.blurredness.copy()
     )
     said = np.empty((0, 0), dtype) if cavities is None else cavities, variances
-    outbox = sweep.Outbox(factor, NO_MATRICES, *said, 0.0, False)
+    outbox = kernel.Outbox(factor, NO_MATRICES, *said, 0.0, False)
     prior = with_features(asked.prior, features)
     return factor[:, :rank], *backend.sweep(asked.side, inbox, prior, outbox)
 
@@ -169,39 +166,41 @@ def _relay(
     asked: _Question,
     features: Floats | None,
     keep: bool,
+    survey: Survey | None,
     totals: Totals,
     buffers: list[Floats],
-) -> tuple[PerNode | None, Moments, Floats, Totals]:
+) -> tuple[Any, ...]:
     entries, side = backend.entries, asked.side
     if not buffers or len(buffers[1]) < len(entries):
         size = len(entries) + len(entries) // 8 + 1
         buffers[:] = padded_zeros(size, totals.rank, entries.values.dtype), np.zeros(size)
     cavities, variances = buffers
-    features = None if features is None else features.astype(float, copy=False)
     factor, sums, covariance = _ask(backend, asked, features, cavities, variances)
     said = Messages([cavities] * 2, [variances] * 2)
     backend.accumulate(1 - side, said.inbox(backend, 1 - side, asked.noise), totals)
+    surveyed = None
+    if survey is not None:
+        function, *arguments = survey
+        left_out = _left_out(backend, asked, factor, variances[: len(entries)])
+        surveyed = function(backend, left_out, *arguments)
     moments = Moments.of(factor, covariance, features)
-    return PerNode(side, factor) if keep else None, moments, sums, totals
-
-
-def _without_totals(passed: tuple[Any, ...], _: Pool) -> tuple[Any, ...]:
-    return unpacked(passed[:-1])
+    return (PerNode(side, factor) if keep else None, moments, sums, surveyed), totals
 
 
 def _solve(
-    passed: tuple[Any, ...], pool: Pool, prior: Prior, degrees: Indices, square: Floats
-) -> tuple[Partners, Floats]:
-    """The shorter side and its mean covariance. `square` is that of the longer side's moments."""
-    solved, rank = solve_totals(passed[-1], pool, prior, True), len(prior.precision)
+    passed: tuple[Any, Totals], pool: Pool, prior: Prior, degrees: Indices
+) -> tuple[Any, Partners, Floats]:
+    """What the longer side reported; the shorter side; and its mean covariance."""
+    (reported, totals), rank = passed, len(prior.precision)
+    solved = solve_totals(totals, pool, prior, True)
     covariances = solved.covariances.reshape(len(degrees), -1)
-    echoes, sizes = (
-        np.array([padded(prior.precision).ravel(), padded(square).ravel()]) @ covariances.T
-    )
+    probes = np.array([padded(matrix).ravel() for matrix in (prior.precision, reported[1].square)])
+    echoes, sizes = probes @ covariances.T
     means = np.array([degrees / (degrees @ sizes), np.full(len(degrees), 1 / len(degrees))])
     blur, mean = (means @ covariances).reshape(2, rank, -1)[:, :, :rank]
     leverages = np.clip((rank - echoes) / np.maximum(degrees, 1), 0.0, _MOST_LEVERAGE)
-    return Partners(np.ascontiguousarray(solved.factor), blur, sizes, leverages), mean
+    factor = np.ascontiguousarray(solved.factor)
+    return unpacked(reported), Partners(factor, blur, sizes, leverages), mean
 
 
 def _survey(
@@ -211,16 +210,22 @@ def _survey(
     function: Callable[..., Any],
     *arguments: Any,
 ) -> Any:
-    entries, side, leverages = backend.entries, asked.side, asked.partners.leverages
-    own = np.zeros(len(entries))
-    factor = _ask(backend, asked, features, variances=own)[0]
-    own = own if side == ROWS else own.take(entries.sides[ROWS].twins)
+    variances = np.zeros(len(backend.entries))
+    factor = _ask(backend, asked, features, variances=variances)[0]
+    return function(backend, _left_out(backend, asked, factor, variances), *arguments)
+
+
+def _left_out(backend: Backend, asked: _Question, factor: Floats, variances: Floats) -> LeftOut:
+    """From the longer side's factor, and the variances of its cavities."""
+    entries, side, partners = backend.entries, asked.side, asked.partners
+    own = variances if side == ROWS else variances.take(entries.sides[ROWS].twins)
     noises = asked.noise / entries.weights
-    other = (noises + own) * entries.at_entries(1 - side, leverages / (1 - leverages))
+    spreads = noises + own
+    other = entries.at_entries(1 - side, partners.leverages / (1 - partners.leverages))
+    other *= spreads
     # Leaving an entry out grows its residual as it grows its variance.
-    residuals = backend.residuals(
-        Factors(factor, factor).replacing(1 - side, asked.partners.factor)
-    )
-    residuals *= 1 + (own + other) / noises
-    variances = (own, other) if side == ROWS else (other, own)
-    return function(backend, LeftOut(residuals, variances), *arguments)
+    residuals = backend.residuals(Factors(factor, factor).replacing(1 - side, partners.factor))
+    spreads += other
+    residuals *= spreads
+    residuals /= noises
+    return LeftOut(residuals, (own, other) if side == ROWS else (other, own))

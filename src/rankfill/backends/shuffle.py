@@ -10,7 +10,6 @@ from rankfill.backends.blocks import Layout
 from rankfill.backends.cluster import Cluster
 from rankfill.backends.spread import Spread, cut, lay_out
 from rankfill.core.arrays import Indices
-from rankfill.core.counts import shorter_side
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
 
@@ -20,27 +19,26 @@ def shuffled(cluster: Cluster, parts: list[Future], shape: tuple[int, int]) -> t
 
     Each part is an `Entries` of positive weights, which may be out of order and repeat.
     """
-    side = 1 - shorter_side(shape)
-    counts = [cluster.submit(None, _degrees, part, side, shape[side]) for part in parts]
+    counts = [cluster.submit(None, _degrees, part, shape) for part in parts]
     degrees = cluster.fetch(cluster.reduce(_added, counts))
-    if not degrees.any():
+    if not degrees[0].any():
         raise RankfillError("there are no observed entries, so there is nothing to fit")
-    layout = lay_out(degrees, shape, side, cluster.n_places)
+    layout = lay_out(degrees, cluster.n_places)
     pieces = [cluster.submit(None, _cut, part, shape, layout) for part in parts]
     blocks = [
         cluster.submit(place, _joined, *(cluster.submit(None, _some, own, span) for own in pieces))
         for place, span in enumerate(cluster.spans(layout.n_blocks))
     ]
     spread = Spread(cluster, PerBlock(blocks), layout, shape)
-    return spread, int(degrees.sum()) - len(spread)
+    return spread, int(degrees[0].sum()) - len(spread)
 
 
-def _degrees(part: Entries, side: int, size: int) -> Indices:
-    return np.bincount(part.nodes(side), minlength=size)
+def _degrees(part: Entries, shape: tuple[int, int]) -> tuple[Indices, ...]:
+    return tuple(np.bincount(part.nodes(side), minlength=size) for side, size in enumerate(shape))
 
 
-def _added(*counts: Indices) -> Indices:
-    return sum(counts[1:], counts[0])
+def _added(*counts: tuple[Indices, ...]) -> tuple[Indices, ...]:
+    return tuple(sum(side[1:], side[0]) for side in zip(*counts, strict=True))
 
 
 def _cut(part: Entries, shape: tuple[int, int], layout: Layout) -> list[Entries]:

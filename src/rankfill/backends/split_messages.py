@@ -3,31 +3,29 @@
 No task changes what it is given, so one that is lost with its worker can be run again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 from rankfill.backends.arguments import PerNode, Scratch
-from rankfill.backends.messages import Beliefs, Messages
+from rankfill.backends.messages import Messages, Survey, Swept, scores
 from rankfill.backends.split import Split
 from rankfill.backends.threads import NO_MATRICES, Backend
 from rankfill.backends.totals import Totals
 from rankfill.core.arrays import Flags, Floats
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
-from rankfill.core.moments import Moments
 from rankfill.core.prior import Prior
 from rankfill.kernels.lanes import padded
 
 
 class _State(NamedTuple):
     messages: Messages
-    heard: Any = None
+    heard: tuple[Any, ...] = ()
+    """From the rows' turn in this sweep, and then the columns'."""
 
 
 class SplitStored:
-    order = ROWS, COLS
-
     def __init__(
         self, backend: Split, first: tuple[Factors, float, type, int], features: list[Any]
     ) -> None:
@@ -35,15 +33,22 @@ class SplitStored:
         self._features = features
         self._states = backend.spread.map(_first, backend.spread.blocks, *first)
 
-    def hear(self, side: int, prior: Prior, noise: float, damping: float) -> Beliefs:
-        spread, totals = cast(Split, self.backend).spread, None
-        is_cut = side == spread.layout.side
-        if not is_cut:
-            sums = Scratch(partial(Totals.zeros, spread.shape[side], len(prior.precision)))
-            totals = spread.start(_accumulate, spread.blocks, self._states, side, noise, sums)
-        self._change(_hear, side, prior, self._features[side], noise, damping, totals)
-        factor, moments, sums = spread.total(_heard, self._states, side, is_cut, spread.is_first)
-        return Beliefs.of(factor, moments, sums, len(spread))
+    def sweep(
+        self, priors: Sequence[Prior], noise: float, damping: float, survey: Survey | None = None
+    ) -> Swept:
+        spread = cast(Split, self.backend).spread
+        for side, prior in enumerate(priors):
+            totals = None
+            if side != spread.layout.side:
+                empty = Scratch(partial(Totals.zeros, spread.shape[side], len(prior.precision)))
+                totals = spread.start(_accumulate, spread.blocks, self._states, side, noise, empty)
+            self._change(_hear, side, prior, self._features[side], noise, damping, totals)
+        given = self._states, spread.layout.side, spread.is_first, survey
+        (left, by_row), (right, by_col), sums, squares, surveyed = self.backend.total(
+            _heard, *given
+        )
+        factors = Factors(left, right)
+        return Swept(factors, (by_row, by_col), *scores(sums, len(spread)), squares, surveyed)
 
     def transform(self, side: int, matrix: Floats) -> None:
         self._change(_transform, side, matrix)
@@ -94,15 +99,21 @@ def _hear(
     totals: Totals | None,
 ) -> _State:
     messages, given = _copied(state, side), NO_MATRICES if totals is None else totals.array
-    return _State(messages, messages.hear(backend, side, prior, features, noise, damping, given))
+    heard = messages.hear(backend, side, prior, features, noise, damping, given)
+    return _State(messages, (*state.heard[:side], heard))
 
 
 def _heard(
-    state: _State, side: int, is_cut: bool, is_first: bool
-) -> tuple[PerNode | None, Moments | None, Floats]:
+    backend: Backend, state: _State, long: int, is_first: bool, survey: Survey | None
+) -> tuple[Any, ...]:
     """Every block has solved the side that is not cut, so the first speaks for all."""
-    factor, moments, sums = state.heard
-    return (PerNode(side, factor), moments, sums) if is_cut or is_first else (None, None, sums)
+    sides = (
+        (PerNode(side, factor), moments) if side == long or is_first else None
+        for side, (factor, moments, _) in enumerate(state.heard)
+    )
+    (left, *_), (right, _, sums) = state.heard
+    squares = backend.squares(backend.residuals(Factors(left, right)))
+    return *sides, sums, squares, survey and _survey(backend, state, *survey)
 
 
 def _transform(_: Backend, state: _State, side: int, matrix: Floats) -> _State:

@@ -1,6 +1,6 @@
 """Entries in blocks along the longer side: for the cache, and for a cluster's workers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -15,29 +15,33 @@ from rankfill.backends.per_entry import PerEntry, formulas
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Indices, Pieces
 from rankfill.core.caching import cached_property
-from rankfill.core.counts import Counts
+from rankfill.core.counts import Counts, shorter_side
 from rankfill.core.entries import COLS, ROWS, Entries, ones
 from rankfill.core.memory import require_memory
 
 # Large enough that the other side's sums are visited rarely, and small enough to be reused.
 _BLOCK_ENTRIES, _ENTRIES_PER_PARTNER = 1 << 20, 32
+# Solving a node takes about as long as this many of its entries.
+_ENTRIES_PER_NODE = 20
 _GATHERED_BYTES = 64
 
 
-def lay_out(degrees: Indices, shape: tuple[int, int], side: int, n_places: int) -> Layout:
-    """Blocks of about equal numbers of entries, given the `degrees` of the `side` to cut."""
-    ends = np.append(0, degrees.cumsum())
-    size = max(_BLOCK_ENTRIES, _ENTRIES_PER_PARTNER * shape[1 - side])
-    count = 1 << int(ends[-1] // size).bit_length()
+def lay_out(degrees: Sequence[Indices], n_places: int) -> Layout:
+    """Blocks of about equal work, along the side that has more nodes with entries."""
+    n_rows, n_cols = (int(np.count_nonzero(own)) for own in degrees)
+    side = 1 - shorter_side((n_rows, n_cols))
+    size = max(_BLOCK_ENTRIES, _ENTRIES_PER_PARTNER * len(degrees[1 - side]))
+    count = 1 << int(degrees[side].sum() // size).bit_length()
     if count < 4 * n_places:
         count = -(-count // n_places) * n_places
-    inner = np.searchsorted(ends, np.arange(1, count) * (ends[-1] / count))
-    return Layout(side, [0, *inner.tolist(), shape[side]])
+    work = np.append(0, (degrees[side] + _ENTRIES_PER_NODE * (degrees[side] > 0)).cumsum())
+    inner = np.searchsorted(work, np.arange(1, count) * (work[-1] / count))
+    return Layout(side, [0, *inner.tolist(), len(degrees[side])])
 
 
 def cut(entries: Entries, layout: Layout, in_order: bool = True) -> list[Entries]:
     """Blocks of entries that one process holds."""
-    nodes, arrays = entries.nodes(layout.side), entries.arrays
+    nodes = entries.nodes(layout.side)
     if layout.side == ROWS and in_order:
         ends = np.searchsorted(nodes, np.array(layout.cuts, nodes.dtype))
     else:
@@ -45,10 +49,10 @@ def cut(entries: Entries, layout: Layout, in_order: bool = True) -> list[Entries
         owners = numbers.repeat(np.diff(layout.cuts))[nodes]
         order = np.argsort(owners, kind="stable")
         ends = np.searchsorted(owners[order], np.arange(layout.n_blocks + 1))
-        arrays = entries.take(order).arrays
+        entries = entries.take(order)
     spans = (slice(*span) for span in pairwise(ends))
     return [
-        _renumbered(Entries(*(array[span] for array in arrays), entries.shape), layout.side, *nodes)
+        _renumbered(entries.take(span), layout.side, *nodes)
         for span, nodes in zip(spans, pairwise(layout.cuts), strict=True)
     ]
 
@@ -74,9 +78,10 @@ class Spread(Counts):
 
     @classmethod
     def of(cls, entries: Entries, home: Blocks) -> Self:
-        side = 1 - entries.shorter_side
-        layout = lay_out(entries.count_on(side), entries.shape, side, home.n_places)
-        return cls(home, home.place(cut(entries, layout)), layout, entries.shape)
+        layout = lay_out(entries.degrees, home.n_places)
+        spread = cls(home, home.place(cut(entries, layout)), layout, entries.shape)
+        vars(spread)["degrees"] = entries.degrees
+        return spread
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> PerBlock:
         """A function's result for each block, left beside it."""

@@ -67,13 +67,11 @@ class Entries(Counts):
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
         """Pieces of one shape, one after another; see `in_order`."""
-        rows, cols, values, weights = zip(*(piece.arrays for piece in pieces), strict=True)
-        count, even = sum(map(len, rows)), all((part == 1).all() for part in weights)
-        return cls(
-            *map(np.concatenate, (rows, cols, values)),
-            ones(count) if even else np.concatenate(weights),
-            pieces[0].shape,
-        )
+        *parts, weights = zip(*(piece.arrays for piece in pieces), strict=True)
+        rows, cols, values = map(np.concatenate, parts)
+        even = all((part == 1).all() for part in weights)
+        joined = ones(len(rows)) if even else np.concatenate(weights)
+        return cls(rows, cols, values, joined, pieces[0].shape)
 
     def in_order(self) -> Self:
         """Keep the class's promises of order and of no repeats, for arrays that may break them."""
@@ -96,7 +94,7 @@ class Entries(Counts):
     def __reduce__(self) -> tuple[object, ...]:
         # Leave the cached index behind.
         weights = self.weights[:1].copy() if _is_even(self.weights) else self.weights
-        return _rebuilt, (*self.arrays[:3], weights, self.shape)
+        return _rebuilt, ((*self.arrays[:3], weights), self.shape)
 
     def __sizeof__(self) -> int:
         # With its index. A cluster's scheduler goes by this.
@@ -121,16 +119,11 @@ class Entries(Counts):
     def nodes(self, side: int) -> Indices:
         return self.cols if side == COLS else self.rows
 
-    def count_on(self, side: int) -> Indices:
-        """The degrees of one side."""
-        if side == COLS:
-            return np.bincount(self.cols, minlength=self.shape[COLS])
-        firsts = np.arange(self.shape[ROWS] + 1, dtype=self.rows.dtype)
-        return np.diff(np.searchsorted(self.rows, firsts))
-
     @cached_property
     def degrees(self) -> tuple[Indices, Indices]:
-        return self.count_on(ROWS), self.count_on(COLS)
+        firsts = np.arange(self.shape[ROWS] + 1, dtype=self.rows.dtype)
+        by_row = np.diff(np.searchsorted(self.rows, firsts))
+        return by_row, np.bincount(self.cols, minlength=self.shape[COLS])
 
     def sums(self, side: int, data: Floats) -> Floats:
         """The sum of a number for each entry, over each node of a side."""
@@ -161,7 +154,7 @@ class Entries(Counts):
     def sides(self) -> tuple[Side, Side]:
         """The view from the rows and the view from the columns."""
         (row_starts, col_starts), (order, places) = self.starts, self.by_column
-        weights = np.require(self.weights, None, "CW")
+        weights = np.require(self.weights, None, ["C", "W"])
         return (
             Side(row_starts, self.cols, places, self.values, weights),
             Side(
@@ -228,7 +221,7 @@ class Entries(Counts):
         """Some of the entries, in a matrix of the same shape."""
         return self.take(kept)
 
-    def take(self, places: Indices | Flags) -> Self:
+    def take(self, places: Indices | Flags | slice) -> Self:
         rows, cols, values = self.rows[places], self.cols[places], self.values[places]
         return type(self)(rows, cols, values, _picked(self.weights, places, len(rows)), self.shape)
 
@@ -263,11 +256,9 @@ def ones(count: int) -> Floats:
     return np.broadcast_to(1.0, count)
 
 
-def _rebuilt(
-    rows: Indices, cols: Indices, values: Floats, weights: Floats, shape: tuple[int, int]
-) -> Entries:
+def _rebuilt(arrays: Sequence[np.ndarray], shape: tuple[int, int]) -> Entries:
     # A read-only array, as from a network buffer, would make Numba compile a second time.
-    rows, cols, values, weights = (np.require(a, None, "W") for a in (rows, cols, values, weights))
+    rows, cols, values, weights = (np.require(a, None, "W") for a in arrays)
     even = len(weights) < len(rows)
     return Entries(
         rows, cols, values, np.broadcast_to(weights, len(rows)) if even else weights, shape
@@ -279,7 +270,7 @@ def _is_even(array: object) -> bool:
     return isinstance(array, np.ndarray) and array.strides == (0,)
 
 
-def _picked(array: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
+def _picked(array: np.ndarray, places: Indices | Flags | slice, count: int) -> np.ndarray:
     return np.broadcast_to(array[0], count) if _is_even(array) and count else array[places]
 
 

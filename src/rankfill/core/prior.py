@@ -31,4 +31,4 @@ class Prior(NamedTuple):
         # An offset is a direction without variance. Keep its precision finite.
         sizes = np.abs(covariance.diagonal()) + mean**2
         floor = _LEAST_SPREAD * sizes + _LEAST_SIZE * (sizes.sum() or 1.0)
-        return cls(mean, np.linalg.inv(covariance + np.diag(floor)))
+        return cls(mean, np.asarray(np.linalg.inv(covariance + np.diag(floor)), float))

@@ -55,7 +55,9 @@ class Pages:
 class Keeper(Protocol):
     """Somewhere to keep the pages."""
 
-    every: float
+    @property
+    def every(self) -> float:
+        """Seconds between writes."""
 
     def read(self) -> Pages | None: ...
 

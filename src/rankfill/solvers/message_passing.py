@@ -1,11 +1,13 @@
 """Gaussian belief propagation on the graph of observed entries, learning noise and priors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rankfill.backends.exchange import open_exchange
+from rankfill.backends.messages import Survey
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import COLS, ROWS
@@ -51,26 +53,24 @@ class MessagePassing:
         self.exchange = open_exchange(backend, start, variance, features, self._storage, room)
         self.priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
         self._damping = damping
-        self._moments: dict[int, Moments] = {}
+        self._moments: list[Moments] = []
         self._sweeps = 0
         self._sweeps_before_learning = _SWEEPS_BEFORE_LEARNING
 
     def step(self) -> Iterate:
+        if self._sweeps >= self._sweeps_before_learning:
+            self.priors = [self._learn_prior(side) for side in (ROWS, COLS)]
         self._sweeps += 1
-        learning = self._sweeps > self._sweeps_before_learning
-        if learning and self._sweeps % _SWEEPS_BETWEEN_ADJUSTMENTS == 0:
-            self._adjust()
-        factors = {}
-        for side in self.exchange.order:
-            if learning:
-                self.priors[side] = self._learn_prior(side)
-            beliefs = self.exchange.hear(side, self.priors[side], self.noise, self._damping)
-            factors[side], self._moments[side] = beliefs.factor, beliefs.moments
-        change = min(max(beliefs.surprise, _FASTEST_COOLING), _FASTEST_WARMING)
+        adjusting = (self._sweeps + 1) % _SWEEPS_BETWEEN_ADJUSTMENTS == 0
+        survey = self._survey() if adjusting else None
+        swept = self.exchange.sweep(self.priors, self.noise, self._damping, survey)
+        self._moments = list(swept.moments)
+        change = min(max(swept.surprise, _FASTEST_COOLING), _FASTEST_WARMING)
         self.noise = max(float(self.noise * change), _LEAST_NOISE)
-        reached = assess(self.backend, Factors(factors[ROWS], factors[COLS]), 0.0, beliefs.squares)
-        return reached._replace(
-            score=beliefs.perplexity, noise=self.noise, held_out=beliefs.held_out
+        if adjusting and math.isfinite(swept.perplexity):
+            self._adjust(swept.surveyed)
+        return assess(self.backend, swept.factors, 0.0, swept.squares)._replace(
+            score=swept.perplexity, noise=self.noise, held_out=swept.held_out
         )
 
     def memory(self) -> tuple[Any, ...]:
@@ -83,7 +83,11 @@ class MessagePassing:
     def _learn_prior(self, side: int) -> Prior:
         return Prior.matching(self._moments[side])
 
-    def _adjust(self) -> None:
+    def _survey(self) -> Survey | None:
+        """What `_adjust` needs to know about the entries."""
+        return None
+
+    def _adjust(self, surveyed: Any) -> None:
         """Whiten one side and make the other's directions uncorrelated; the matrix stays.
 
         With both priors learned nothing else holds the basis, and it drifts until rounding

@@ -6,7 +6,7 @@ import numpy as np
 
 from rankfill.backends.arguments import PerNode, both
 from rankfill.backends.exchange import is_relayed
-from rankfill.backends.messages import LeftOut
+from rankfill.backends.messages import LeftOut, Survey
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats
 from rankfill.core.entries import COLS, ROWS, Entries
@@ -100,9 +100,12 @@ class RegressedMessagePassing(MessagePassing):
         self._ridges[side] = 1 + np.minimum(len(precision) * known / (sizes + 1e-12), 1e8)
         return Prior(coefficients, precision)
 
-    def _adjust(self) -> None:
+    def _survey(self) -> Survey:
+        return _excess, self.noise
+
+    def _adjust(self, surveyed: Any) -> None:
         """Rescale each node's noise by what its leave-one-out residuals say about it."""
-        excesses, degrees = self.exchange.survey(_excess, self.noise), self.backend.entries.degrees
+        excesses, degrees = surveyed, self.backend.entries.degrees
         self.noise_scales = [
             (scales * excess + _PRIOR_ENTRIES) / (count + _PRIOR_ENTRIES)
             for scales, excess, count in zip(self.noise_scales, excesses, degrees, strict=True)
@@ -118,8 +121,8 @@ def _excess(backend: Backend, left_out: LeftOut, noise: float) -> tuple[PerNode,
     """For each node, the sum of its entries' expected squared noise over its present variance."""
     entries = backend.entries
     noises = noise / entries.weights
-    share = noises / (noises + left_out.variances[ROWS] + left_out.variances[COLS])
-    excess = (share * left_out.residuals) ** 2 / noises + 1 - share
+    inverse = 1 / (noises + left_out.variances[ROWS] + left_out.variances[COLS])
+    excess = (left_out.residuals**2 * inverse - 1) * inverse * noises + 1
     return both([entries.sums(side, excess) for side in (ROWS, COLS)])
 
 

@@ -31,7 +31,7 @@ class Habits:
     def learned(
         cls, backend: Backend, count: int, rng: np.random.Generator
     ) -> tuple[Self, list[Floats]]:
-        """The directions, and each side's habits: its coordinates along them."""
+        """The directions, and each side's habits: its coordinates along them. No node is empty."""
         entries, short = backend.entries, backend.entries.shorter_side
         tempers = [degrees[:, None] ** -TEMPERING for degrees in entries.degrees]
         pattern = short, *both(tempers)

@@ -81,14 +81,14 @@ class Recommender:
                 "model": None,
             }
         )
-        self.backend = backend
+        self.backend: Any = backend
 
     def __getstate__(self) -> dict[str, Any]:
         settings = {"rank": self.rank, "threads": self.threads, "time_limit": self.time_limit}
         return settings | {"seed": self._seed, "model": self._model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.backend: Any = None
+        self.backend = None
         self.rank: int | None = state["rank"]
         self.threads: int | None = state["threads"]
         self.time_limit: float | None = state["time_limit"]

@@ -12,11 +12,12 @@ from rankfill.core.store import Store
 from rankfill.solvers.journal import Keeper
 from rankfill.solvers.loop import Run
 from rankfill.solvers.posterior import Nodes, Posterior
+from rankfill.tasks.ratings.baseline import baseline_error
 from rankfill.tasks.ratings.habits import Habits, as_features
 from rankfill.tasks.ratings.intake import Intake
 from rankfill.tasks.ratings.model import N_OFFSETS, RatingScale, RatingsModel
 from rankfill.tasks.ratings.report import RatingsReport
-from rankfill.tasks.ratings.validation import baseline_error, fit_validated, usual_rank
+from rankfill.tasks.ratings.validation import fit_validated, usual_rank
 from rankfill.tasks.resuming import resuming
 
 _MOST_HABITS = 40

@@ -1,7 +1,6 @@
 """Run the ratings solver so that its rank, and its own account of its error, can be trusted."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,9 +24,9 @@ _DOUBT = 5.0
 # If even the weakest direction stands this far above the noise, there are more to find.
 _STRONG = 1.5
 _MOST_LEARNED_RANK = 126
-_BASELINE_SHRINKAGE = 5.0
 _MOST_CALIBRATED = 200_000
-_RELAYED_PATIENCE = Patience(steps=32, window=3, gain=5e-4)
+# New noise scales shift the score, so the window fits between two of them.
+_RELAYED_PATIENCE = Patience(steps=32, window=2, gain=1e-3)
 
 
 class Validated(NamedTuple):
@@ -72,7 +71,7 @@ def fit_validated(
     solver, early = _grown(rest, features, width, rank, room, run, patience)
     factors = early.reached.factors
     solver.admit(backend, ~held, factors)
-    unseen = backend.squares(held * _clipped(entries, backend.residuals(factors), bounds))
+    unseen = backend.squares(held * clipped(entries, backend.residuals(factors), bounds))
     return _checked(solver, iterate(solver, run, patience), bounds, held, unseen)
 
 
@@ -135,7 +134,7 @@ def _summary(
     sampled: Flags,
 ) -> tuple[Any, ...]:
     entries, (by_row, by_col) = backend.entries, left_out.variances
-    misses = _clipped(entries, left_out.residuals, bounds)
+    misses = clipped(entries, left_out.residuals, bounds)
     squares, some = weights * misses**2, entries.at_entries(long, sampled)
     spreads = np.sqrt(noise / entries.weights[some] + by_row[some] + by_col[some])
     return (
@@ -146,38 +145,6 @@ def _summary(
     )
 
 
-def _clipped(entries: Entries, residuals: Floats, bounds: Floats) -> Floats:
+def clipped(entries: Entries, residuals: Floats, bounds: Floats) -> Floats:
     """The residuals of predictions that are held within the `bounds`."""
     return entries.values - (entries.values - residuals).clip(*bounds)
-
-
-def baseline_error(backend: Backend, bounds: Floats) -> float:
-    """The leave-one-out error of the mean plus a shrunken offset for each user and item."""
-    totals = [total + _BASELINE_SHRINKAGE for total in backend.total(_weight_totals)]
-    offsets = [np.zeros(size) for size in backend.entries.shape]
-    for side in (COLS, ROWS) * 3:
-        pull = backend.total(_pull, side, PerNode(1 - side, offsets[1 - side]))
-        offsets[side] = pull / totals[side]
-    squares = backend.total(_baseline_squares, bounds, both(offsets), both(totals))
-    return math.sqrt(squares / len(backend.entries))
-
-
-def _weight_totals(backend: Backend) -> tuple[PerNode, PerNode]:
-    return both([backend.entries.sums(side, backend.entries.weights) for side in (ROWS, COLS)])
-
-
-def _pull(backend: Backend, side: int, others: Floats) -> PerNode:
-    entries = backend.entries
-    rest = entries.values - entries.at_entries(1 - side, others)
-    return PerNode(side, entries.sums(side, np.multiply(rest, entries.weights, out=rest)))
-
-
-def _baseline_squares(
-    backend: Backend, bounds: Floats, offsets: Sequence[Floats], totals: Sequence[Floats]
-) -> float:
-    entries, residuals, growth = backend.entries, backend.entries.values, np.ones(1)
-    for side in (ROWS, COLS):
-        residuals = residuals - entries.at_entries(side, offsets[side])
-        others = entries.at_entries(side, totals[side]) - entries.weights
-        growth = growth + entries.weights / others
-    return backend.squares(_clipped(entries, residuals * growth, bounds))
