@@ -82,13 +82,13 @@ def netflix_like(count, rng):
     """Training ratings in random order, and a hundredth as many to test on.
 
     A hundred million have the Netflix Prize's 480,000 users and 17,800 films, and about its
-    skew: medians near 96 and 560 ratings, and films that half of the users have rated. Smaller
-    sets have the same density.
+    skew: there, the median user has 96 ratings, the median film 561, and the top film 233,000.
+    Smaller sets have the same density.
     """
     rng, shrink, total = np.random.default_rng(rng), (count / 1e8) ** 0.5, count + count // 100
     n_users, n_items = round(480_000 * shrink), round(17_800 * shrink)
-    population = _Population(n_users, n_items, (1.3, 2.3), rng)
-    np.minimum(population.fame, np.quantile(population.fame, 0.99), out=population.fame)
+    population = _Population(n_users, n_items, (1.4, 2.4), rng)
+    np.minimum(population.fame, np.quantile(population.fame, 0.997), out=population.fame)
     noise_levels, parts = population.noise_levels(), []
     edges = np.linspace(0, n_users, 2 + total // 500_000).astype(int)
     for first, last in pairwise(edges):

@@ -80,6 +80,9 @@ def netflix(rng):
         if count < 10**8:
             _warm(train)
         runs.append(_from_parquet_to_model(train, test))
+    by_user, by_item = (np.bincount(ids) for ids in train[:2])
+    skew = f"{np.median(by_user):.0f}, {np.median(by_item):.0f}, {by_item.max():,}"
+    yield "Ratings of the median user, the median film and the top film", "", skew, True
     seconds, peak, error = runs[-1]
     title = "100M ratings, from Parquet to model file"
     yield title, "600 s, 12 GiB", f"{seconds:.0f} s, {peak:.1f} GiB", seconds < 600 and peak < 12
@@ -94,9 +97,7 @@ def netflix(rng):
 
 def race(rng):
     train, test = netflix_like(10**7, rng)
-    peer, peer_seconds, settings = _tuned_cmfrec(
-        train, test, product((16, 32), (0.05, 0.07, 0.09))
-    )
+    peer, peer_seconds, settings = _tuned_cmfrec(train, test, product((16, 32), (0.05, 0.07, 0.09)))
     _warm(train)
     limit = 0.0
     while True:

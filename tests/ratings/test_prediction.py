@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rankfill as rf
@@ -191,3 +192,12 @@ def test_bad_ratings_are_refused(arguments, words):
 def test_an_unfitted_model_says_so():
     with pytest.raises(rf.RankfillError, match="fit first"):
         rf.Recommender().predict(["a"], ["x"])
+
+
+def test_a_sparse_matrix_has_its_positions_as_ids_and_its_stored_zeros_as_ratings():
+    triplets = [0, 0, 2, 2], [0, 1, 0, 1], [0.0, 0.0, 4.0, 2.0]
+    expected = rf.Recommender().fit(*triplets).predict(*triplets[:2])
+    for data in (scipy.sparse.csr_array((triplets[2], triplets[:2])), rf.Observations(*triplets)):
+        model = rf.Recommender().fit(data)
+        assert (model.users, model.report.n_ratings) == ([0, 2], 4)
+        np.testing.assert_array_equal(model.predict(*triplets[:2]), expected)

@@ -78,7 +78,7 @@ def test_a_frame_stays_on_the_workers(client, table, names, relayed, gathered, t
     [(0.0, {}), (0.1, {"rank": 2}), (0.1, {"rank": 2, "solver": "als", "penalty": 1.0})],
 )
 def test_completions_match_the_local_ones(client, noise, options, gathered):
-    _, seen = low_rank((90, 200), 2, 0.25, noise)
+    _, seen = low_rank((110, 200), 2, 0.25, noise)
     frame = pd.DataFrame({"row": seen.rows, "col": seen.cols, "value": seen.values})
     local = rf.complete(seen, **options)
     for data in (seen, dd.from_pandas(frame.sample(frac=1, random_state=0), npartitions=3)):
@@ -93,7 +93,7 @@ def test_completions_match_the_local_ones(client, noise, options, gathered):
 
 
 def test_a_table_in_parquet_files_names_its_undetermined_rows(client, tmp_path):
-    truth, seen = low_rank((300, 40), 2, 0.5)
+    truth, seen = low_rank((300, 40), 2, 0.55)
     cells = np.full(truth.shape, np.nan)
     cells[seen.rows, seen.cols] = seen.values
     cells[7, 1:], cells[299] = np.nan, np.nan

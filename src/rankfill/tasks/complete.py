@@ -21,6 +21,9 @@ from rankfill.tasks.resuming import check_checkpoint, resuming
 from rankfill.tasks.scaling import Scaling
 from rankfill.tasks.settings import Settings
 
+# So few entries are fetched from a cluster: the remedies for small problems need them at hand.
+_FEW = 5000
+
 
 def complete(
     data: Any,
@@ -105,7 +108,8 @@ def _read(data: Any, settings: Settings, home: Any) -> tuple[Any, int, Form]:
         )
     from rankfill.tasks.dask_input import far_matrix
 
-    return far_matrix(data, home)
+    entries, repeats, form = far_matrix(data, home)
+    return entries.whole() if len(entries) <= _FEW else entries, repeats, form
 
 
 def _start(init: str | Fit, shape: tuple[int, int], scaling: Scaling) -> str | Factors:

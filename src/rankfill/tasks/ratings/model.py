@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import NamedTuple, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from rankfill.backends.threads import predict
 from rankfill.core.arrays import Flags, Floats, Indices
-from rankfill.core.entries import COLS, ROWS, Entries
+from rankfill.core.entries import ROWS, Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.node_table import NodeTable
 from rankfill.core.store import Lines
@@ -123,8 +124,13 @@ class RatingsModel:
                 lost |= np.count_nonzero(store.entries().values == end) == at_end.sum()
         return bool(lost)
 
-    def prior_means(self, side: int, nodes: Indices, lines: Lines) -> Floats:
+    def prior_means(
+        self, side: int, nodes: Indices, lines: Lines, noted: dict[int, Floats] | None = None
+    ) -> Floats:
+        """The nodes' habits are left in `noted`, under their side."""
         habits, degrees = self.habits.of(side, lines), np.diff(lines.starts)
+        if noted is not None:
+            noted[side] = habits
         return as_features(habits, degrees, self.extras[side].take(nodes)) @ self.coefficients[side]
 
     def prepare(
@@ -136,8 +142,9 @@ class RatingsModel:
             lowest=float(given.min(initial=self.scale.lowest)),
             highest=float(given.max(initial=self.scale.highest)),
         )
-        revisions = revise(self.posterior.forgetful(forgetting), change, self.prior_means)
-        habits = [self.habits.of(side, revisions[side].lines) for side in (ROWS, COLS)]
+        habits: dict[int, Floats] = {}
+        means = partial(self.prior_means, noted=habits)
+        revisions = revise(self.posterior.forgetful(forgetting), change, means)
 
         def commit(undo: ExitStack) -> None:
             undo.callback(setattr, self, "scale", self.scale)

@@ -1,4 +1,4 @@
-"""Ratings and pairs of ids, from three sequences or a data frame."""
+"""Ratings and pairs of ids, from three sequences, a data frame or a sparse matrix."""
 
 from collections.abc import Iterable
 from numbers import Real
@@ -9,7 +9,7 @@ import numpy as np
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
-from rankfill.core.observations import as_floats, check_entry_count
+from rankfill.core.observations import Observations, as_floats, check_entry_count
 from rankfill.tasks.column_names import (
     COL_NAMES,
     INDEX_NAME,
@@ -20,6 +20,7 @@ from rankfill.tasks.column_names import (
     named,
     plain,
 )
+from rankfill.tasks.inputs import as_observations
 from rankfill.tasks.vocabulary import Coded, coded
 
 
@@ -46,7 +47,15 @@ class Records(NamedTuple):
 
 
 def read_records(users: Any, items: Any, ratings: Any, weights: Any) -> Records:
-    if items is None and ratings is None:
+    if (
+        items is None
+        and ratings is None
+        and (isinstance(users, Observations) or hasattr(users, "tocoo"))
+    ):
+        seen = as_observations(users)
+        users, items, ratings = seen.rows, seen.cols, seen.values
+        weights = seen.weights if weights is None else weights
+    elif items is None and ratings is None:
         users, items, ratings, column = frame_columns(users, 3)
         weights = column if weights is None else weights
     elif isinstance(ratings, Real):
