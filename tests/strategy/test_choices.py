@@ -32,12 +32,14 @@ def test_a_small_noisy_answer_ignores_order_and_orientation(shape, seed):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.3])
-@pytest.mark.parametrize(("shape", "rank"), [((200, 150), 25), ((1500, 24), 4), ((120, 300), 1)])
+@pytest.mark.parametrize(
+    ("shape", "rank"), [((200, 150), 25), ((1500, 24), 4), ((120, 300), 1), ((200, 150), 6)]
+)
 def test_the_spectrum_gives_the_rank_that_messages_learn(shape, rank, noise):
     truth, data = low_rank(shape, rank, 0.8, 0, noise)
     quick, slow = rf.complete(data), rf.complete(data, solver="message-passing")
     assert quick.rank == rank
-    assert quick.report.history[0].stage == "annealing"
+    assert quick.report.history[0].stage in ("annealing", "filling")
     assert quick.report.estimated_error == pytest.approx(slow.report.estimated_error, 0.01, 1e-8)
     errors = [relative_error(fit.to_dense(), truth) for fit in (quick, slow)]
     assert errors[0] < 1.01 * errors[1] + 1e-8

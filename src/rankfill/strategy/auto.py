@@ -76,7 +76,8 @@ def _settled(backend: Backend, peeling: Peeling, first: Outcome, run: Run) -> Ou
     ):
         return None
     settled = settle(backend, _extended(peeling, first), noise, run)
-    return settled if settled.status == "converged" or run.spent else None
+    stands = settled.status == "converged" and is_clear(backend, settled.reached.factors, noise)
+    return settled if stands or run.spent else None
 
 
 def _first_try(peeling: Peeling, start: Factors | None, run: Run) -> Outcome:

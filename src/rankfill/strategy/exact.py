@@ -5,9 +5,10 @@ import numpy as np
 from rankfill.backends.threads import Backend
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
-from rankfill.solvers.loop import Outcome, Run
+from rankfill.solvers.filling import Filling
+from rankfill.solvers.loop import Outcome, Patience, Run, iterate
 from rankfill.strategy.least_squares import HASTY, HOPEFUL, polish
-from rankfill.strategy.masks import ENOUGH_TO_ANNEAL
+from rankfill.strategy.masks import ENOUGH_TO_ANNEAL, SMALL
 from rankfill.strategy.peeling import Peeling
 from rankfill.strategy.solution import Solution
 from rankfill.strategy.starts import anneal, faint_start
@@ -18,6 +19,8 @@ _SUSPECT = 0.02
 _ABOVE_ERROR = 3.0
 _POWER_STEPS, _CLIP = 4, 1.5
 _MANY_NODES, _AMPLE = 20_000, 4.0
+_NEARLY_FULL, _EMPTIEST = 0.65, 0.4
+_FILLING = Patience(steps=60, window=1, gain=0.06)
 
 
 def anneal_to_exact(
@@ -33,12 +36,28 @@ def anneal_to_exact(
     # Among very many thin nodes a few get stuck, which only a smaller error rules out.
     sure = plenty and (sum(core.entries.shape) <= _MANY_NODES or oversampling >= _AMPLE)
     enough = 0.03 if sure else 3e-3
+    if plenty and _is_nearly_full(core):
+        solver = Filling(core.entries, (start or faint_start(core, rank, run)).right)
+        outcome = iterate(solver, run, _FILLING)
+        noisy = outcome.status == "converged" and outcome.reached.error > enough
+        if outcome.status == "exact" or noisy or run.spent:
+            return outcome
+        start, error = outcome.reached.factors, outcome.reached.error
     if start is None and plenty:
         start = _rough_directions(core, rank, run)
     outcome = anneal(core, rank, run, firmness, enough, start, error)
     if outcome.reached.error > enough or outcome.status == "exact" or run.spent:
         return outcome
     return polish(core, outcome.reached.factors, run, HASTY if plenty else HOPEFUL)
+
+
+def _is_nearly_full(core: Backend) -> bool:
+    """Filling is as slow as the emptiest row or column makes it."""
+    entries = core.entries
+    if not entries.is_whole or entries.density < _NEARLY_FULL or len(entries) <= SMALL:
+        return False
+    shares = (entries.degrees[side].min() / entries.shape[1 - side] for side in (ROWS, COLS))
+    return min(shares) >= _EMPTIEST and entries.weights.min() == entries.weights.max()
 
 
 def _rough_directions(core: Backend, rank: int, run: Run) -> Factors:

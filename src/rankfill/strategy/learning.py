@@ -17,7 +17,7 @@ NEARLY_EXACT = 1e-5
 
 _FIRST_RANK = 8
 _PATIENCE = Patience(steps=1500, window=8, gain=2e-3, tiring=40)
-_SETTLING = Patience(steps=60, window=1, gain=1e-3, enough=NEARLY_EXACT)
+_SETTLING = Patience(steps=60, window=1, gain=4e-3, enough=NEARLY_EXACT)
 _CALM_DAMPING = 0.6
 # Strengths of directions, in units of the weakest that could be told from noise.
 _DEAD, _LIVELY, _DOUBTFUL = 0.15, 0.4, 3.0
@@ -50,13 +50,19 @@ def settle(backend: Backend, start: Factors, noise: float, run: Run) -> Outcome:
     variance = noise / (2 * entries.oversampling(start.rank))
     solver = MessagePassing(backend, start, noise, variance, damping=0.0)
     solver.priors = [Prior.learned(factor) for factor in start]
-    return iterate(solver, run, _SETTLING, _sweep_effort(backend, start.rank))
+    # The fit's own error is this much smaller a part of the score than the noise is.
+    patience = _SETTLING._replace(gain=_SETTLING.gain / entries.oversampling(start.rank))
+    return iterate(solver, run, patience, _sweep_effort(backend, start.rank))
 
 
 def is_clear(backend: Backend, factors: Factors, noise: float) -> bool:
-    """Whether every direction stands so far above the noise that shrinkage will keep it."""
-    weakest = signal_to_noise(backend, Iterate(factors, 0.0, 0.0, noise=noise))[-1]
-    return bool(weakest > _DOUBTFUL)
+    """Whether every direction varies so far above the noise that shrinkage will keep it.
+
+    An offset does not vary along one side, and it takes many sweeps to learn that.
+    """
+    centred = (factors.replacing(side, own - own.mean(axis=0)) for side, own in enumerate(factors))
+    ratios = (signal_to_noise(backend, Iterate(each, 0.0, 0.0, noise=noise)) for each in centred)
+    return all(each[-1] > _DOUBTFUL for each in ratios)
 
 
 def learn_rank(
