@@ -1,6 +1,6 @@
 """The memory that a fit needs beside its input, so that one too large is refused at once.
 
-The constants are rounded up from measured peaks; see benchmarks/scale.py.
+The constants are rounded up from measured peaks.
 """
 
 from rankfill.backends.blocks import Blocks
@@ -16,7 +16,10 @@ def require_for_completion(entries: Counts, rank: int, home: Blocks) -> None:
     width = _padded(rank)
     occupied = sum(min(size, len(entries)) for size in entries.shape)
     by_node = sum(entries.shape) * (64 + 32 * width) + occupied * 8 * width * (rank + 6)
-    _require(entries, rank, home, 90, by_node)
+    _require(entries, rank, home, 110, by_node)
+    # Thin nodes are set aside, which takes a second copy of the rest.
+    if any((degrees <= rank).any() for degrees in entries.degrees):
+        _require(entries, rank, home, 180, by_node)
 
 
 def require_for_ratings(entries: Counts, rank: int, n_features: int, home: Blocks) -> None:

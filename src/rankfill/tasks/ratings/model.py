@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.backends.threads import predict
+from rankfill.backends.threads import Backend, predict
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import ROWS, Entries
 from rankfill.core.errors import RankfillError
@@ -37,8 +37,10 @@ class RatingScale(NamedTuple):
     highest: float
 
     @classmethod
-    def of(cls, ratings: Entries) -> Self:
-        lowest, highest = float(ratings.values.min()), float(ratings.values.max())
+    def of(cls, backend: Backend) -> tuple[Self, float]:
+        """The scale of some ratings, and their mean weight."""
+        ends, weight = backend.total(_extent)
+        lowest, highest = float(min(ends)), float(max(ends))
         if lowest == highest:
             raise RankfillError(
                 f"every rating is {lowest:g}. This model learns from the differences between "
@@ -47,10 +49,10 @@ class RatingScale(NamedTuple):
             )
         # A power of two keeps squares from overflowing, and rounds nothing.
         size = math.ldexp(0.5, math.frexp(max(-lowest, highest))[1])
-        values, weights = ratings.values / size, ratings.weights / ratings.weights.sum()
-        mean = weights @ values
-        variance = weights @ (values - mean) ** 2
-        return cls(float(size * mean), float(size * variance**0.5), lowest, highest)
+        mean = backend.total(_moment, size, 0.0, 1, weight)
+        variance = backend.total(_moment, size, mean, 2, weight)
+        scale = cls(float(size * mean), float(size * variance**0.5), lowest, highest)
+        return scale, float(weight) / len(backend.entries)
 
     def inward(self, ratings: Floats) -> Floats:
         return (ratings - self.mean) / self.spread
@@ -60,6 +62,19 @@ class RatingScale(NamedTuple):
 
     def clip(self, ratings: Floats) -> Floats:
         return np.clip(ratings, self.lowest, self.highest)
+
+
+def _extent(backend: Backend) -> tuple[list[float], float]:
+    values = backend.entries.values
+    return [values.min(), values.max()] if len(values) else [], backend.entries.weights.sum()
+
+
+def _moment(backend: Backend, size: float, centre: float, power: int, weight: float) -> float:
+    terms = backend.entries.values / size
+    terms -= centre
+    terms **= power
+    terms *= backend.entries.weights
+    return terms.sum() / weight
 
 
 @dataclass

@@ -34,7 +34,7 @@ def train(
     width = (rank or usual_rank(ratings)) + N_OFFSETS
     require_for_ratings(ratings, width, _MOST_HABITS + max(own.shape[1] for own in extras), home)
     backend = for_messages(backend_for(ratings, home), width)
-    scale, weight = RatingScale.of(backend.entries), float(backend.entries.weights.mean())
+    scale, weight = RatingScale.of(backend)
     rated = [degrees > 0 for degrees in backend.entries.degrees]
     backend = backend.on(
         backend.entries.submatrix(*rated).rescaled(scale.mean, scale.spread, weight, np.float32)

@@ -71,7 +71,7 @@ def fit_validated(
     solver, early = _grown(rest, features, width, rank, room, run, patience)
     factors = early.reached.factors
     solver.admit(backend, ~held, factors)
-    unseen = backend.squares(held * clipped(entries, backend.residuals(factors), bounds))
+    unseen = backend.squares(held * _clipped(entries, backend.residuals(factors), bounds))
     return _checked(solver, iterate(solver, run, patience), bounds, held, unseen)
 
 
@@ -134,7 +134,7 @@ def _summary(
     sampled: Flags,
 ) -> tuple[Any, ...]:
     entries, (by_row, by_col) = backend.entries, left_out.variances
-    misses = clipped(entries, left_out.residuals, bounds)
+    misses = _clipped(entries, left_out.residuals, bounds)
     squares, some = weights * misses**2, entries.at_entries(long, sampled)
     spreads = np.sqrt(noise / entries.weights[some] + by_row[some] + by_col[some])
     return (
@@ -145,6 +145,6 @@ def _summary(
     )
 
 
-def clipped(entries: Entries, residuals: Floats, bounds: Floats) -> Floats:
+def _clipped(entries: Entries, residuals: Floats, bounds: Floats) -> Floats:
     """The residuals of predictions that are held within the `bounds`."""
     return entries.values - (entries.values - residuals).clip(*bounds)
