@@ -1,4 +1,4 @@
-"""Array types shared by every layer."""
+"""Array types shared by every layer, and arrays that take little memory."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -23,3 +23,13 @@ class Pieces:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.concatenate, (list(self.parts()),)
+
+
+def is_even(array: object) -> bool:
+    """Whether it is one number, repeated without taking memory."""
+    return isinstance(array, np.ndarray) and array.strides == (0,)
+
+
+def picked(array: Floats, places: Indices | Flags | slice, count: int) -> Floats:
+    """``array[places]``, which are `count` numbers. An even array stays even."""
+    return np.broadcast_to(array[0], count) if is_even(array) and count else array[places]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from rankfill.core.arrays import Flags, Floats, Indices
+from rankfill.core.arrays import Flags, Floats, Indices, is_even, picked
 from rankfill.core.caching import cached_property
 from rankfill.core.counts import COLS as COLS
 from rankfill.core.counts import ROWS as ROWS
@@ -14,6 +14,7 @@ from rankfill.core.counts import Counts
 from rankfill.core.counts import degrees_of_freedom as degrees_of_freedom
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations
+from rankfill.core.ordering import by_position, without_repeats
 from rankfill.kernels import graph
 
 
@@ -75,25 +76,15 @@ class Entries(Counts):
 
     def in_order(self) -> Self:
         """Keep the class's promises of order and of no repeats, for arrays that may break them."""
-        entries = cast(Self, _sorted(self))
-        if entries is self:
-            return self
-        rows, cols, values, weights = entries.arrays
-        repeats = (cols[1:] == cols[:-1]) & (rows[1:] == rows[:-1])
-        if not repeats.any():
-            return entries
-        firsts = np.flatnonzero(np.append(True, ~repeats))
-        totals = np.add.reduceat(weights, firsts)
-        shares = weights / np.repeat(totals, np.diff(firsts, append=len(values)))
-        values = np.add.reduceat(np.multiply(shares, values, out=shares), firsts)
-        return type(self)(rows[firsts], cols[firsts], values, totals, self.shape)
+        arrays = by_position(self.arrays, self.shape)
+        return self if arrays is None else type(self)(*without_repeats(arrays), self.shape)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __reduce__(self) -> tuple[object, ...]:
         # Leave the cached index behind.
-        weights = self.weights[:1].copy() if _is_even(self.weights) else self.weights
+        weights = self.weights[:1].copy() if is_even(self.weights) else self.weights
         return _rebuilt, ((*self.arrays[:3], weights), self.shape)
 
     def __sizeof__(self) -> int:
@@ -223,7 +214,7 @@ class Entries(Counts):
 
     def take(self, places: Indices | Flags | slice) -> Self:
         rows, cols, values = self.rows[places], self.cols[places], self.values[places]
-        return type(self)(rows, cols, values, _picked(self.weights, places, len(rows)), self.shape)
+        return type(self)(rows, cols, values, picked(self.weights, places, len(rows)), self.shape)
 
     def around(self, rows: Flags, cols: Flags) -> Self:
         """Entries at hand, among which are all those of some rows and of some columns."""
@@ -263,35 +254,3 @@ def _rebuilt(arrays: Sequence[np.ndarray], shape: tuple[int, int]) -> Entries:
     return Entries(
         rows, cols, values, np.broadcast_to(weights, len(rows)) if even else weights, shape
     )
-
-
-def _is_even(array: object) -> bool:
-    """Whether it is one number, repeated without taking memory."""
-    return isinstance(array, np.ndarray) and array.strides == (0,)
-
-
-def _picked(array: np.ndarray, places: Indices | Flags | slice, count: int) -> np.ndarray:
-    return np.broadcast_to(array[0], count) if _is_even(array) and count else array[places]
-
-
-def _sorted(entries: Entries) -> Entries:
-    """In stable order of row and then column; the same object if positions already ascend."""
-    count, (row_bits, col_bits) = len(entries), (int(size).bit_length() for size in entries.shape)
-    keys = np.left_shift(entries.rows, col_bits, dtype=np.int64)
-    keys |= entries.cols
-    if (keys[1:] > keys[:-1]).all():
-        return entries
-    if row_bits + col_bits + count.bit_length() > 63:
-        return entries.take(np.argsort(keys, kind="stable"))
-    # Sorting numbers that end in their own place is several times quicker than argsort.
-    keys <<= count.bit_length()
-    keys |= np.arange(count, dtype=np.int32)
-    keys.sort()
-    rows, cols = (
-        np.right_shift(keys, count.bit_length() + bits, out=np.empty(count, np.int32))
-        for bits in (col_bits, 0)
-    )
-    cols &= (1 << col_bits) - 1
-    keys &= (1 << count.bit_length()) - 1
-    weights = _picked(entries.weights, keys, count)
-    return Entries(rows, cols, entries.values.take(keys), weights, entries.shape)
