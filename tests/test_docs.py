@@ -1,16 +1,17 @@
 """The manual's examples run as written, its links lead somewhere, and its API page is whole."""
 
 import inspect
-import os
 import re
+import shlex
 import subprocess
-import sysconfig
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import rankfill as rf
+from rankfill.cli.main import main
 from rankfill.paper.check_start import StartCheck
 from rankfill.paper.extended_svd import ExtendedSVD
 from rankfill.tasks.diagnosis.result import Diagnosis
@@ -78,12 +79,15 @@ def test_python_examples_run(page):
 
 @each("page", [page for page in PAGES if shell_examples(page)])
 @pytest.mark.usefixtures("_beside_the_examples")
-@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
-def test_shell_examples_run(page, monkeypatch):
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    script = "".join(shell_examples(page))
-    run = subprocess.run(["sh", "-exc", script], capture_output=True, text=True, timeout=300)
-    assert run.returncode == 0, run.stderr
+def test_shell_examples_run(page):
+    # In this process, since starting a new one takes longer than any of the commands.
+    for line in "".join(shell_examples(page)).splitlines():
+        source, _, command = line.rpartition(" | ")
+        piped = subprocess.check_output(source, shell=True) if source else None
+        program, *arguments = shlex.split(re.sub(r" 2?> \S+", "", command), comments=True)
+        assert program == "rankfill"
+        result = CliRunner().invoke(main, arguments, input=piped, catch_exceptions=False)
+        assert result.exit_code == 0, f"{line}\n{result.stderr}"
 
 
 @each("page", PAGES)
