@@ -18,7 +18,7 @@ from rankfill.kernels import sweep as kernel
 from rankfill.kernels.lanes import padded, padded_zeros
 
 # Messages are most of a fit's memory, so they are changed in place, this many at a time.
-_BLOCK = 4096
+_BLOCK = 1024
 
 Survey = tuple[Any, ...]
 """A function of a block's backend and its `LeftOut`, followed by its other arguments."""
@@ -146,9 +146,10 @@ class Messages:
         return LeftOut(entries.values - predictions, (by_row, by_col.take(twins)))
 
     def transform(self, side: int, matrix: Floats) -> None:
-        for first in range(0, len(self.vectors[side]), _BLOCK):
-            block = self.vectors[side][first : first + _BLOCK, : len(matrix)]
-            block[:] = block @ matrix.astype(block.dtype)
+        vectors = self.vectors[side]
+        square = np.pad(matrix, (0, vectors.shape[1] - len(matrix))).astype(vectors.dtype)
+        for first in range(0, len(vectors), _BLOCK):
+            vectors[first : first + _BLOCK] = vectors[first : first + _BLOCK] @ square
 
     def admit(self, entries: Entries, old: Flags, factors: Factors, variance: float) -> None:
         twins = entries.sides[COLS].twins

@@ -39,6 +39,9 @@ class Split(Backend):
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.spread.total(function, self.spread.blocks, *arguments)
 
+    def per_entry(self, function: Callable[..., Floats], *arguments: Any) -> Any:
+        return PerEntry(self.spread, function, self.spread.blocks, *arguments)
+
     def revalued(self, function: Callable[..., Entries], *arguments: Any) -> Backend:
         return Split(self.spread.revalued(function, *arguments))
 
@@ -68,8 +71,8 @@ class Split(Backend):
         factors = Factors(other, other).replacing(side, solved.factor)
         return solved._replace(squares=self.squares(self.residuals(factors)))
 
-    def sample(self, factors: Factors) -> Any:
-        return PerEntry(self.spread, Backend.sample, self.spread.blocks, factors)
+    def sample(self, factors: Factors) -> Floats:
+        return self.per_entry(Backend.sample, factors)
 
     def squares(self, residuals: Floats) -> float:
         return self.total(Backend.squares, residuals)

@@ -60,9 +60,13 @@ class Backend:
         """
         return unpacked(function(self, *rewritten(arguments, plain)))
 
+    def per_entry(self, function: Callable[..., Floats], *arguments: Any) -> Floats:
+        """The number that such a function gives each entry."""
+        return self.total(function, *arguments)
+
     def revalued(self, function: Callable[..., Entries], *arguments: Any) -> "Backend":
         """For the entries that such a function gives other values or weights."""
-        return self.on(function(self, *rewritten(arguments, plain)))
+        return self.on(self.total(function, *arguments))
 
     def keep(self, side: int, array: Floats) -> Any:
         """An argument with a row for each node, which is sent to the blocks only once."""

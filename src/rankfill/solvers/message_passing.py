@@ -1,6 +1,5 @@
 """Gaussian belief propagation on the graph of observed entries, learning noise and priors."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,31 +53,37 @@ class MessagePassing:
         self.priors = [Prior.ridge(start.rank, start.rank**0.5)] * 2
         self._damping = damping
         self._moments: list[Moments] = []
+        self._surveyed: Any = None
         self._sweeps = 0
         self._sweeps_before_learning = _SWEEPS_BEFORE_LEARNING
 
     def step(self) -> Iterate:
+        if self._is_adjusting:
+            self._adjust()
         if self._sweeps >= self._sweeps_before_learning:
             self.priors = [self._learn_prior(side) for side in (ROWS, COLS)]
         self._sweeps += 1
-        adjusting = (self._sweeps + 1) % _SWEEPS_BETWEEN_ADJUSTMENTS == 0
-        survey = self._survey() if adjusting else None
+        survey = self._survey() if self._is_adjusting else None
         swept = self.exchange.sweep(self.priors, self.noise, self._damping, survey)
-        self._moments = list(swept.moments)
+        self._moments, self._surveyed = list(swept.moments), swept.surveyed
         change = min(max(swept.surprise, _FASTEST_COOLING), _FASTEST_WARMING)
         self.noise = max(float(self.noise * change), _LEAST_NOISE)
-        if adjusting and math.isfinite(swept.perplexity):
-            self._adjust(swept.surveyed)
         return assess(self.backend, swept.factors, 0.0, swept.squares)._replace(
             score=swept.perplexity, noise=self.noise, held_out=swept.held_out
         )
 
     def memory(self) -> tuple[Any, ...]:
-        return self.noise, self.priors, self._moments, self._sweeps, self.exchange.memory()
+        learned = self.noise, self.priors, self._moments, self._surveyed
+        return *learned, self._sweeps, self.exchange.memory()
 
     def recall(self, memory: tuple[Any, ...]) -> None:
-        self.noise, self.priors, self._moments, self._sweeps, messages = memory
+        self.noise, self.priors, self._moments, self._surveyed, self._sweeps, messages = memory
         self.exchange.recall(messages)
+
+    @property
+    def _is_adjusting(self) -> bool:
+        """Whether an adjustment comes between the latest sweep and the next."""
+        return (self._sweeps + 1) % _SWEEPS_BETWEEN_ADJUSTMENTS == 0
 
     def _learn_prior(self, side: int) -> Prior:
         return Prior.matching(self._moments[side])
@@ -87,7 +92,7 @@ class MessagePassing:
         """What `_adjust` needs to know about the entries."""
         return None
 
-    def _adjust(self, surveyed: Any) -> None:
+    def _adjust(self) -> None:
         """Whiten one side and make the other's directions uncorrelated; the matrix stays.
 
         With both priors learned nothing else holds the basis, and it drifts until rounding

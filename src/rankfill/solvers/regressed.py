@@ -103,9 +103,9 @@ class RegressedMessagePassing(MessagePassing):
     def _survey(self) -> Survey:
         return _excess, self.noise
 
-    def _adjust(self, surveyed: Any) -> None:
+    def _adjust(self) -> None:
         """Rescale each node's noise by what its leave-one-out residuals say about it."""
-        excesses, degrees = surveyed, self.backend.entries.degrees
+        excesses, degrees = self._surveyed, self.backend.entries.degrees
         self.noise_scales = [
             (scales * excess + _PRIOR_ENTRIES) / (count + _PRIOR_ENTRIES)
             for scales, excess, count in zip(self.noise_scales, excesses, degrees, strict=True)

@@ -14,7 +14,7 @@ from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.factors import Factors
 from rankfill.strategy.solution import Solution
 
-_MOST_ENTRIES = 5000
+MOST_ARRANGED = 5000
 _REFINEMENTS = 2
 # Rounding must not decide between rows that are alike.
 _DECIMALS = 9
@@ -23,7 +23,7 @@ _DECIMALS = 9
 def in_canonical_order(backend: Backend, solve: Callable[[Backend], Solution]) -> Solution:
     """What `solve` makes of the entries, tall and sorted if they are few, in the given order."""
     entries = backend.entries
-    if not entries.is_whole or len(entries) > _MOST_ENTRIES:
+    if not entries.is_whole or len(entries) > MOST_ARRANGED:
         return solve(backend)
     marks = _marks(entries)
     sides = sorted((ROWS, COLS), key=lambda side: (-entries.shape[side], marks[side].max()))

@@ -5,12 +5,12 @@ of its own. So residuals cannot find it, and it is sought in the values before t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from rankfill.backends.arguments import both
+from rankfill.backends.arguments import PerNode, both
 from rankfill.backends.threads import Backend
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.entries import COLS, ROWS, Entries, position_keys
@@ -73,10 +73,10 @@ def _suspects(backend: Backend) -> Flags | None:
         return None
     # A light entry is allowed its noise.
     sizes = sizes * np.sqrt(entries.weights.clip(0.0, 1.0))
-    if not (odd := _oddness(backend, sizes, sizes) > _LARGE).any():
+    if _oddness(backend, sizes, sizes, _LARGE / 2 * sizes.mean()).max() <= _LARGE:
         return None
     # The largest cells swell every mean that they are in, and hide lesser ones.
-    tamed = sizes * ~odd
+    tamed = sizes * (_oddness(backend, sizes, sizes) <= _LARGE)
     oddness, large = _oddness(backend, sizes, tamed), _LARGE * tamed.mean()
     suspects = (oddness > max(_LARGE, _BEYOND_TAIL * _tail_end(backend, oddness))) & (sizes > large)
     return suspects if 0 < suspects.sum() <= _few(count) and large > 0 else None
@@ -86,24 +86,42 @@ def _few(count: int) -> int:
     return max(int(_FEW_SHARE * count), min(_FEW, count // 10))
 
 
-def _oddness(backend: Backend, sizes: Floats, trusted: Floats) -> Floats:
+def _oddness(backend: Backend, sizes: Floats, trusted: Floats, least: float = 0.0) -> Floats:
     """Each size, over that which the other `trusted` sizes of its row and column suggest.
 
-    Means are of square roots, which a second wild cell in the line sways little.
+    Means are of square roots, which a second wild cell in the line sways little. Sizes up to
+    `least` are not looked at, and get 0.
     """
-    entries, roots = backend.entries, np.sqrt(trusted)
-    overall = max(roots.mean(), 1e-150)
-    ones = Factors(*(np.ones((size, 1)) for size in entries.shape))
-    means = []
+    roots, degrees = np.sqrt(trusted), backend.entries.degrees
+    sums = backend.total(_node_sums, roots)
+    overall = max(sums[ROWS].sum() / len(backend.entries), 1e-150)
+    given = both(sums), both(degrees), overall, least
+    return backend.per_entry(_block_oddness, sizes, roots, *given)
+
+
+def _node_sums(block: Backend, numbers: Floats) -> tuple[PerNode, PerNode]:
+    return both([block.entries.sums(side, numbers) for side in (ROWS, COLS)])
+
+
+def _block_oddness(
+    block: Backend,
+    sizes: Floats,
+    roots: Floats,
+    sums: Sequence[Floats],
+    degrees: Sequence[Indices],
+    overall: float,
+    least: float,
+) -> Floats:
+    some, oddness, means = np.flatnonzero(sizes > least), np.zeros(len(sizes)), []
     for side in (ROWS, COLS):
-        sums = backend.multiply(side, roots, ones[1 - side])
-        degrees = entries.degrees[side][:, None].astype(float)
-        total, count = (backend.sample(ones.replacing(side, each)) for each in (sums, degrees))
+        nodes = block.entries.nodes(side)[some]
         # The overall mean stands in for the entry itself, so a lone entry has one too.
-        means.append((np.maximum(total - roots, 0.0) + overall) / count)
+        total = np.maximum(sums[side][nodes] - roots[some], 0.0) + overall
+        means.append(total / degrees[side][nodes])
     # Where a large row meets a large column, their sizes multiply.
     expected = np.maximum(np.maximum(*means), means[ROWS] * means[COLS] / overall)
-    return sizes / expected**2
+    oddness[some] = sizes[some] / expected**2
+    return oddness
 
 
 def _tail_end(backend: Backend, numbers: Floats) -> float:

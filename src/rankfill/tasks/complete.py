@@ -11,6 +11,7 @@ from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
 from rankfill.core.report import Progress
 from rankfill.solvers.journal import Keeper
+from rankfill.strategy.canonical import MOST_ARRANGED
 from rankfill.strategy.request import solve
 from rankfill.strategy.starts import STARTS
 from rankfill.tasks.checks import check_choice, check_rank, generator
@@ -20,9 +21,6 @@ from rankfill.tasks.placement import check_backend, is_afar, open_home
 from rankfill.tasks.resuming import check_checkpoint, resuming
 from rankfill.tasks.scaling import Scaling
 from rankfill.tasks.settings import Settings
-
-# So few entries are fetched from a cluster: the remedies for small problems need them at hand.
-_FEW = 5000
 
 
 def complete(
@@ -109,7 +107,8 @@ def _read(data: Any, settings: Settings, home: Any) -> tuple[Any, int, Form]:
     from rankfill.tasks.dask_input import far_matrix
 
     entries, repeats, form = far_matrix(data, home)
-    return entries.whole() if len(entries) <= _FEW else entries, repeats, form
+    # The remedies for small problems need the entries at hand.
+    return entries.whole() if len(entries) <= MOST_ARRANGED else entries, repeats, form
 
 
 def _start(init: str | Fit, shape: tuple[int, int], scaling: Scaling) -> str | Factors:

@@ -58,7 +58,7 @@ class Beliefs(NamedTuple):
         for side, (factor, prior) in enumerate(zip(factors, priors, strict=True)):
             means = np.tile(prior.mean, (len(factor) + 1, 1))
             nodes = Nodes.unmet(means, prior.precision, factors[1 - side])
-            degrees = np.append(entries.sides[side].degrees, 0)
+            degrees = np.append(entries.degrees[side], 0)
             totals = np.bincount(entries.nodes(side), variances[side], len(degrees))
             np.divide(totals, degrees, out=nodes.uncertainty, where=degrees > 0)
             states.append(

@@ -35,8 +35,7 @@ class Settings:
 
     @property
     def learns(self) -> bool:
-        """Whether noisy data ends up with learned priors, and not at a least-squares optimum."""
-        return self.penalty is None and self.solver in ("auto", "message-passing")
+        return Request(solver=self.solver, penalty=self.penalty).learns
 
     def start_run(self, rng: np.random.Generator, progress: Progress | None = None) -> Run:
         return Run(
