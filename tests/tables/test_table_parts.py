@@ -8,10 +8,13 @@ from scipy.special import softmax
 from scipy.stats import multivariate_t
 
 from rankfill.kernels import smoothing
+from rankfill.tasks.tables import packed
 from rankfill.tasks.tables.blend import blend_weights
 from rankfill.tasks.tables.factor_model import FactorModel
 from rankfill.tasks.tables.mixtures import Recipe, start_mixtures
+from rankfill.tasks.tables.observed import Observed
 from rankfill.tasks.tables.runs import hide_runs
+from rankfill.tasks.tables.views import View
 
 
 def conditional(covariance, deviations, wanted, given):
@@ -108,3 +111,32 @@ def test_hidden_runs_resemble_the_gaps(rng):
     assert not hidden[:, 2:].any()
     assert (hidden[:, 0] == hidden[:, 1]).all()
     assert 8 < hidden[:, 0].sum() / (np.diff(hidden[:, 0].astype(int)) == 1).sum() < 15
+
+
+@pytest.mark.parametrize(("count", "rank"), [(1, 1), (8, 3), (21, 17)])
+def test_packed_solves_match_numpy(count, rank):
+    rng = np.random.default_rng(rank)
+    roots = rng.normal(size=(count, rank, rank + 2))
+    full, owners = roots @ roots.mT, rng.integers(count, size=30)
+    matrices, vectors = (
+        np.ascontiguousarray(full[:, *packed.triangle(rank)]),
+        rng.normal(size=(30, rank)),
+    )
+    expected = np.linalg.solve(full[owners], vectors[:, :, None])[:, :, 0]
+    packed.solve(matrices, vectors, owners)
+    np.testing.assert_allclose(vectors, expected, atol=1e-10)
+    np.testing.assert_allclose(packed.unpack(matrices, rank), np.linalg.inv(full), atol=1e-10)
+
+
+def test_rows_with_the_same_gaps_share_a_group():
+    gaps = np.random.default_rng(0).random((300, 11)) < 0.1
+    observed = Observed.of(np.where(gaps, np.nan, 2.0))
+    assert len(observed.patterns) == len(np.unique(gaps, axis=0))
+    np.testing.assert_array_equal(observed.patterns[observed.groups], ~gaps)
+
+
+def test_columns_that_gain_nothing_from_logarithms_get_no_second_view():
+    rows = np.random.default_rng(0).normal(size=(2000, 30)) + 20 * (np.arange(30) % 2)
+    assert not View.logarithmic(rows, rows.min(axis=0)).logged.any()
+    rows[:, 0] = np.exp(rows[:, 0])
+    assert View.logarithmic(rows, rows.min(axis=0)).logged[0]

@@ -142,19 +142,27 @@ def _relation(rows: Floats, candidates: Indices) -> Floats | None:
     """Coefficients a, then c, with row @ a = c in every row that can test it."""
     known = np.logical_and.accumulate(~np.isnan(rows[:, candidates]), axis=1)
     testable = known.sum(axis=0) >= np.arange(len(candidates)) + 1 + _SPARE_ROWS
-    for size in range(2, int(testable.sum()) + 1):
+
+    def flattest(size: int) -> tuple[Floats, Floats | None]:
         block = rows[np.flatnonzero(known[:, size - 1])[:_MOST_ROWS, None], candidates[:size]]
         _, strengths, directions = np.linalg.svd(block - block.mean(axis=0), full_matrices=False)
-        if strengths[-1] > 1e-9 * math.sqrt(len(block)):
+        return block, directions[-1] if strengths[-1] <= 1e-9 * math.sqrt(len(block)) else None
+
+    # A relation among some of the candidates is also one among all.
+    if (most := int(testable.sum())) < 2 or flattest(most)[1] is None:
+        return None
+    for size in range(2, most + 1):
+        block, normal = flattest(size)
+        if normal is None:
             continue
         # Repeated rows, as in columns of a few codes, satisfy relations by chance.
         if len(np.unique(block, axis=0)) < size + _SPARE_ROWS and len(block) < 10 * size + 30:
             return None
-        used = np.abs(directions[-1]) > 1e-7
-        sums = rows[:, candidates[:size][used]] @ directions[-1, used]
+        used = np.abs(normal) > 1e-7
+        sums = rows[:, candidates[:size][used]] @ normal[used]
         if used.sum() < 2 or np.nanmax(sums) - np.nanmin(sums) > 1e-7:
             return None
         relation = np.zeros(rows.shape[1] + 1)
-        relation[candidates[:size][used]], relation[-1] = directions[-1, used], np.nanmean(sums)
+        relation[candidates[:size][used]], relation[-1] = normal[used], np.nanmean(sums)
         return relation
     return None

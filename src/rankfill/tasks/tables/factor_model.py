@@ -13,11 +13,14 @@ import numpy as np
 from rankfill.core.arrays import Floats
 from rankfill.tasks.tables import packed
 from rankfill.tasks.tables.belief import Belief
+from rankfill.tasks.tables.observed import Observed
 from rankfill.tasks.tables.work import Work
 
 LEAST_NOISE = 1e-12
 _USUAL_RANK, _MOST_RANK = 32, 128
 _TALL = 32
+# At the start: the least noise, and the least variance of a direction over the noise.
+_RIDGE, _FAINTEST = 1e-3, 0.1
 # Limits on the numbers held in rank-by-rank matrices, and on one iteration's multiplications.
 _MOST_MEMORY, _MOST_WORK = 4e7, 2e10
 # The rank is found on this many rows; the rest only refine the fit.
@@ -61,23 +64,30 @@ class FactorModel(NamedTuple):
     def covariance(self) -> Floats:
         return self.loadings @ self.loadings.T + np.diag(self.noise + self.doubts.sum(axis=1))
 
-    def scores(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Each row's z: its posterior mean, and its covariance, packed."""
-        seen = ~np.isnan(rows)
+    def scores(self, observed: Observed) -> tuple[Floats, Floats]:
+        """The posterior of z: each row's mean, and each group's covariance, packed."""
+        known, patterns, groups = observed
         diagonal = packed.diagonal(self.loadings.shape[1])
         moments = packed.outer(self.loadings)
         moments[:, diagonal] += self.doubts
-        covariances = (seen / self.noise) @ moments
+        covariances = patterns @ (moments / self.noise[:, None])
         covariances += diagonal
-        means = np.where(seen, (rows - self.offset) / self.noise, 0.0) @ self.loadings
-        packed.solve(covariances, means)
+        pulls = self.loadings / self.noise[:, None]
+        means = known @ pulls
+        means -= (patterns @ (self.offset[:, None] * pulls)).take(groups, axis=0)
+        packed.solve(covariances, means, groups)
         return means, covariances
+
+    def fitted(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's z, and the mean and variance of every cell before its noise."""
+        observed = Observed.of(rows)
+        scores, covariances = self.scores(observed)
+        spread = np.maximum(packed.forms(covariances, self.loadings), 0.0)
+        return scores, scores @ self.loadings.T + self.offset, spread.take(observed.groups, axis=0)
 
     def predict(self, rows: Floats) -> Belief:
         """Every cell, from the other observed cells of its row."""
-        scores, covariances = self.scores(rows)
-        fitted = scores @ self.loadings.T + self.offset
-        spread = np.maximum(packed.forms(covariances, self.loadings), 0.0)
+        scores, fitted, spread = self.fitted(rows)
         seen = ~np.isnan(rows)
         # Taking an observed cell out of its row's fit is a rank-one change.
         growth = 1 / np.maximum(1 - seen * spread / self.noise, 1e-9)
@@ -88,9 +98,8 @@ class FactorModel(NamedTuple):
         """Standard normal numbers, correlated within each row as its gaps' errors are."""
         made = rng.standard_normal((len(rows), self.loadings.shape[1])) @ self.loadings.T
         made += self.offset + np.sqrt(self.noise) * rng.standard_normal(rows.shape)
-        scores, covariances = self.scores(np.where(np.isnan(rows), np.nan, made))
-        variance = np.maximum(packed.forms(covariances, self.loadings), 0.0) + self.noise
-        return (made - self.offset - scores @ self.loadings.T) / np.sqrt(variance)
+        _, fitted, spread = self.fitted(np.where(np.isnan(rows), np.nan, made))
+        return (made - fitted) / np.sqrt(spread + self.noise)
 
 
 def fit_factors(
@@ -125,8 +134,10 @@ def fit_factors(
 
 def refine(model: FactorModel, rows: Floats, most_steps: int, work: Work) -> FactorModel:
     """Alternate between rows and columns until the noise levels off."""
+    observed = Observed.of(rows)
+    totals = _Totals.of(observed)
     for step in range(most_steps):
-        previous, model = model, _improved(model, rows)
+        previous, model = model, _improved(model, observed, totals)
         change = abs(math.log(model.noise.sum() / previous.noise.sum()))
         in_time = work.step("factor analysis", model.rank, math.sqrt(model.noise.mean()))
         if not in_time or (change < _LEVEL and step >= 5):
@@ -136,6 +147,8 @@ def refine(model: FactorModel, rows: Floats, most_steps: int, work: Work) -> Fac
 
 def _spectral_start(rows: Floats, rank: int, rng: np.random.Generator) -> FactorModel:
     known = np.nan_to_num(rows)
+    if len(rows) >= _TALL * rows.shape[1] and rank < _USUAL_RANK:
+        return _whitened_start(known, rank)
     sketch = rng.standard_normal((rows.shape[1], min(rank + 8, *rows.shape)))
     for _ in range(3):
         basis = np.linalg.qr(known @ sketch).Q
@@ -146,24 +159,54 @@ def _spectral_start(rows: Floats, rank: int, rng: np.random.Generator) -> Factor
     return FactorModel(np.zeros(n_cols), loadings, np.zeros_like(loadings), np.full(n_cols, 0.1))
 
 
-def _improved(model: FactorModel, rows: Floats) -> FactorModel:
-    seen, known = (~np.isnan(rows)).astype(float), np.nan_to_num(rows)
-    counts, noise, rank = seen.sum(axis=0), model.noise[:, None], model.loadings.shape[1]
-    scores, moments = model.scores(rows)
-    scores -= scores.mean(axis=0)
-    packed.outer(scores, onto=moments)
-    turn, prior = _balanced_prior(model, packed.unpack(moments.mean(axis=0), rank), counts)
+def _whitened_start(known: Floats, rank: int) -> FactorModel:
+    """Take as noise what the other columns leave open, so that no direction stands in for it."""
+    covariance = known.T @ known / len(known) + _RIDGE * np.eye(known.shape[1])
+    spreads = np.linalg.inv(covariance).diagonal() ** -0.5
+    variances, directions = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+    strengths = np.sqrt(np.maximum(variances[::-1][:rank] - 1, _FAINTEST))
+    loadings = spreads[:, None] * directions[:, ::-1][:, :rank] * strengths
+    return FactorModel(np.zeros(len(loadings)), loadings, np.zeros_like(loadings), spreads**2)
+
+
+class _Totals(NamedTuple):
+    """What no step changes."""
+
+    sizes: Floats
+    """Of the groups. The rest are for each column."""
+    seen: Floats
+    counts: Floats
+    sums: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, observed: Observed) -> "_Totals":
+        known, patterns, groups = observed
+        sizes = np.bincount(groups).astype(float)
+        squares = np.einsum("ij,ij->j", known, known)
+        return cls(sizes, patterns.take(groups, axis=0), sizes @ patterns, known.sum(0), squares)
+
+
+def _improved(model: FactorModel, observed: Observed, totals: _Totals) -> FactorModel:
+    known, patterns, groups = observed
+    counts, noise, rank = totals.counts, model.noise[:, None], model.loadings.shape[1]
+    scores, moments = model.scores(observed)
+    scores -= np.ones(len(known)) @ scores / len(known)
+    moments *= totals.sizes[:, None]
+    packed.outer(scores, moments, groups)
+    spread = packed.unpack(np.ones(len(moments)) @ moments / len(known), rank)
+    turn, prior = _balanced_prior(model, spread, counts)
 
     # Regress each column on the scores, both centred on the rows in which it is observed.
     damped = counts + 0.01 * model.noise
-    level, centre = known.sum(axis=0) / damped, seen.T @ scores / damped[:, None]
-    grams = seen.T @ moments - packed.outer(centre * np.sqrt(damped)[:, None])
+    level, centre = totals.sums / damped, totals.seen.T @ scores / damped[:, None]
+    grams = patterns.T @ moments - packed.outer(centre * np.sqrt(damped)[:, None])
     crosses = known.T @ scores - centre * (level * damped)[:, None]
     covariances, loadings = grams / noise + prior, crosses / noise
     packed.solve(covariances, loadings)
 
     twice = 2.0 - packed.diagonal(rank)
-    squares = (known**2).sum(axis=0) - level**2 * damped - 2 * (loadings * crosses).sum(axis=1)
+    squares = totals.squares - level**2 * damped - 2 * (loadings * crosses).sum(axis=1)
     squares += (grams * packed.outer(loadings, onto=covariances.copy())) @ twice
     squares = np.maximum(squares, 0.0) + model.noise
     typical = np.exp(np.average(np.log(squares / (counts + 1e-9)), weights=counts + 1e-9))

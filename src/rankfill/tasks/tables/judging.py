@@ -12,7 +12,7 @@ from rankfill.tasks.tables.trials import Trial, plan_trials
 from rankfill.tasks.tables.work import Work, batches
 
 # The share of the held-out mean square that the mixtures must save, to be worth their time.
-_WORTHWHILE = 0.003
+WORTHWHILE = 0.003
 
 
 class Judged(NamedTuple):
@@ -63,7 +63,7 @@ def judge(
     if len(single) < len(errors):
         of_all = blend_weights(errors, cols, rows.shape[1])
         loss = blended_loss(of_all[:, cols], errors)
-        mixed = loss < (1 - _WORTHWHILE) * blended_loss(weights[:, cols], errors[single])
+        mixed = loss < (1 - WORTHWHILE) * blended_loss(weights[:, cols], errors[single])
         weights, rivals = (of_all, rivals) if mixed else (weights, rivals.at(single))
     ensemble = ensemble._replace(mixed=mixed, weights=weights)
     return Judged(ensemble, rivals.mixed(weights[:, cols]), truth, cols)

@@ -19,11 +19,11 @@ def diagonal(size: int) -> Flags:
     return np.equal(*triangle(size))
 
 
-def outer(vectors: Floats, onto: Floats | None = None) -> Floats:
-    """Each row's outer product with itself, added in place `onto` other matrices if given."""
+def outer(vectors: Floats, onto: Floats | None = None, owners: Indices | None = None) -> Floats:
+    """Each row's outer product with itself, added in place `onto` its own or its owner's matrix."""
     if onto is None:
         onto = np.zeros((len(vectors), len(triangle(vectors.shape[1])[0])))
-    posteriors.add_outer(onto, np.ascontiguousarray(vectors))
+    posteriors.add_outer(onto, _or_own(owners, vectors), np.ascontiguousarray(vectors))
     return onto
 
 
@@ -32,11 +32,17 @@ def forms(matrices: Floats, vectors: Floats) -> Floats:
     return matrices @ (outer(vectors) * (2.0 - diagonal(vectors.shape[1]))).T
 
 
-def solve(matrices: Floats, vectors: Floats) -> None:
-    """In place: invert each positive definite matrix, and apply the inverse to its vector."""
-    width = -(-vectors.shape[1] // LANES) * LANES
-    scratch = padded_zeros(6 * width, width).reshape(6, width, width)
-    posteriors.solve_packed(matrices, vectors, scratch)
+def solve(matrices: Floats, vectors: Floats, owners: Indices | None = None) -> None:
+    """In place: invert each positive definite matrix, and apply the inverse to its vectors."""
+    scratch = (padded_zeros(size, LANES) for size in (matrices.shape[1], 3 * vectors.shape[1]))
+    posteriors.invert_packed(matrices, *scratch)
+    sides = vectors.copy()
+    vectors[:] = 0.0
+    posteriors.multiply(matrices, _or_own(owners, vectors), sides, vectors)
+
+
+def _or_own(owners: Indices | None, vectors: Floats) -> Indices:
+    return np.arange(len(vectors)) if owners is None else owners
 
 
 def unpack(matrices: Floats, size: int) -> Floats:

@@ -8,6 +8,7 @@ from rankfill.core.arrays import Floats
 from rankfill.tasks.tables.belief import Belief
 from rankfill.tasks.tables.clusters import cluster_centres, nearest
 from rankfill.tasks.tables.factor_model import FactorModel, refine
+from rankfill.tasks.tables.observed import Observed
 from rankfill.tasks.tables.work import Work
 
 _MOST_PATCHES, _ROWS_EACH = 8, 60
@@ -53,4 +54,4 @@ def refine_patches(patches: Patches, rows: Floats, steps: int, work: Work) -> Pa
 
 
 def _places(guide: FactorModel, rows: Floats) -> Floats:
-    return guide.scores(rows)[0] * np.linalg.norm(guide.loadings, axis=0)
+    return guide.scores(Observed.of(rows))[0] * np.linalg.norm(guide.loadings, axis=0)

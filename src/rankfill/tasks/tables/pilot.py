@@ -5,7 +5,7 @@ import numpy as np
 from rankfill.core.arrays import Floats, Indices
 from rankfill.tasks.tables.blend import blend_weights, blended_loss, tamed
 from rankfill.tasks.tables.ensemble import Ensemble, Member
-from rankfill.tasks.tables.judging import hold_contest
+from rankfill.tasks.tables.judging import WORTHWHILE, hold_contest
 from rankfill.tasks.tables.training import Plan, with_folds
 from rankfill.tasks.tables.work import Work
 
@@ -35,7 +35,8 @@ def run_pilot(
     ensemble = Ensemble(members, True, np.empty(0), *limits)
     _, errors, _, cols, single = hold_contest(ensemble, sample, folds, work)
     errors = tamed(errors)
-    return members[0], _fair_loss(errors, cols, n_cols) < _fair_loss(errors[single], cols, n_cols)
+    with_them, without = (_fair_loss(each, cols, n_cols) for each in (errors, errors[single]))
+    return members[0], with_them < (1 - WORTHWHILE) * without
 
 
 def _fair_loss(errors: Floats, cols: Indices, n_cols: int) -> float:

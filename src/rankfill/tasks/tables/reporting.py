@@ -11,6 +11,7 @@ from rankfill.core.wording import listed
 from rankfill.solvers.loop import Run
 from rankfill.tasks.tables.factor_model import FactorModel
 from rankfill.tasks.tables.model import Fills, TableModel
+from rankfill.tasks.tables.observed import Observed
 
 _ROWS_CHECKED = 1000
 
@@ -120,7 +121,7 @@ def _expected_error(model: TableModel, fills: Fills) -> float:
 
 
 def _training_error(factors: FactorModel, rows: Floats) -> float:
-    misses = rows - factors.scores(rows)[0] @ factors.loadings.T - factors.offset
+    misses = rows - factors.scores(Observed.of(rows))[0] @ factors.loadings.T - factors.offset
     return math.sqrt(np.nansum(misses**2) / max(int((~np.isnan(rows)).sum()), 1))
 
 

@@ -12,6 +12,8 @@ from rankfill.tasks.tables.columns import column_means, column_spreads
 _SHIFTS = (0.0, 0.3, 1.0)
 # The plain logarithm turns products into sums, so it wins a near tie in log-likelihood per cell.
 _PLAIN_LOG_BONUS = 0.02
+# Unless some column gains this much, a second view would only double the time.
+_LEAST_GAIN = 0.005
 # On the log scale: how far past the largest value a fill may go, and the variance that counts.
 _HEADROOM, _MOST_VARIANCE = 0.7, 2.0
 _MOSTLY = 2 / 3
@@ -40,18 +42,22 @@ class View(NamedTuple):
         inside = (amounts > lowest) & (amounts < np.fmax.reduce(amounts))
         best = np.where(inside.any(axis=0), np.log(column_spreads(rows) + 1e-300), -np.inf)
         logged, shift = np.zeros(len(lowest), bool), np.zeros(len(lowest))
+        worthwhile, helps = best - _LEAST_GAIN, False
         for share in _SHIFTS:
             possible = lowest + share > 0
             logs = np.log(np.where(possible, amounts + share * typical, np.nan))
             spreads = column_spreads(logs)
             misfit = np.log(spreads + 1e-300) + column_means(logs)
             better = possible & (spreads > 1e-4) & (misfit < best)
+            helps |= bool((misfit < worthwhile)[better].any())
             best[better] = misfit[better] - _PLAIN_LOG_BONUS * (share == 0)
             logged[better], shift[better] = True, share * typical[better]
         # Columns that are mostly skewed are likely to be amounts of one kind, related by ratios.
         positive = (lowest > 0) & (column_spreads(rows) > 1e-4 * typical) & inside.any(axis=0)
         if (logged & positive).sum() > _MOSTLY * len(lowest):
             logged[positive], shift[positive] = True, 0.0
+        elif not helps:
+            return cls.plain(rows)
         return cls._fitted(rows, logged, shift)
 
     @classmethod
