@@ -15,7 +15,7 @@ from rankfill.files.numbers import Numbers
 from rankfill.files.options import TableOptions
 from rankfill.files.sheet import Sheet
 from rankfill.files.spelling import Kind
-from rankfill.files.table import _other_lines, _refuse_unplaced_gaps
+from rankfill.files.table import lines_left_out, refuse_unplaced_gaps
 
 
 class Cells(NamedTuple):
@@ -55,8 +55,8 @@ def read_cells(
         raise RankfillError(f"{sheet.name} has no column of numbers")
     if header and (unnamed := [column for column in columns if not column.name]):
         raise RankfillError(f"{sheet.name}: {unnamed[0]} has distances but no name")
-    _refuse_unplaced_gaps(grid, records, columns)
-    others = _other_lines(grid, records, layout.header)
+    refuse_unplaced_gaps(grid, records, columns)
+    others = lines_left_out(grid, records, layout.header)
     return Cells(sheet, values[:, used], records, columns, names, others)
 
 

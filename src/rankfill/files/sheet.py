@@ -89,9 +89,14 @@ class Sheet:
 
     def rows_like(self, cells: list[str], among: Indices) -> Indices:
         """The rows that start with these cells."""
-        for col, text in enumerate(cells):
-            if len(among):
-                among = among[flags(pc.equal(self.column(col, among), text))]
+        done = 0
+        while len(among) and done < len(cells):
+            # One cell rules out most rows, and ever wider blocks soon cover a long row.
+            wanted = cells[done : 2 * done + 1]
+            found = self.block(among, np.arange(done, done + len(wanted)))
+            expected = pa.array(wanted, TEXT).take(np.tile(np.arange(len(wanted)), len(among)))
+            among = among[flags(pc.equal(found, expected)).reshape(len(among), -1).all(axis=1)]
+            done += len(wanted)
         return among
 
     def line_number(self, row: int) -> int:

@@ -65,14 +65,10 @@ class Table:
 
     def spelled(self, values: Floats, errors: Floats | float, whole: Flags | bool = False) -> Texts:
         """The gaps' `values` as text, row after row. `errors` are in standard deviations."""
-        gaps = np.isnan(self.values)
         errors, whole = (np.broadcast_to(each, len(self.columns)) for each in (errors, whole))
-        by_column = [pa.array([], TEXT)]
-        for col in np.flatnonzero(gaps.any(axis=0)):
-            fills, observed = values[gaps[:, col], col], self.values[~gaps[:, col], col]
-            texts = spell_fills(fills, observed, errors[col], self.notations[col], whole[col])
-            by_column.append(pa.array(texts, TEXT))
-        return pa.concat_arrays(by_column).take(np.argsort(np.nonzero(gaps.T)[1], kind="stable"))
+        fills = values[np.isnan(self.values)]
+        blocks = spell_fills(fills, self.values, errors, self.notations, whole)
+        return pa.concat_arrays([pa.array([], TEXT), *(pa.array(texts, TEXT) for texts in blocks)])
 
     def edits(self, texts: Texts) -> Edits:
         """What puts `spelled` gaps into the sheet."""
@@ -109,7 +105,7 @@ def table_of(sheet: Sheet, options: TableOptions) -> Table:
         if not has
     ]
     values = np.ascontiguousarray(values[:, used])
-    _refuse_unplaced_gaps(grid, records, columns)
+    refuse_unplaced_gaps(grid, records, columns)
     short = records[sheet.widths[records] <= columns[-1].position]
     return Table(
         values=values,
@@ -119,7 +115,7 @@ def table_of(sheet: Sheet, options: TableOptions) -> Table:
         sheet=sheet,
         header=layout.header,
         records=records,
-        other_lines=_other_lines(grid, records, layout.header),
+        other_lines=lines_left_out(grid, records, layout.header),
         short_lines=[sheet.line_number(row) for row in short],
         names=[column.name for column in every_column],
         record_values=values,
@@ -131,7 +127,7 @@ def _numbers(grid: Grid, records: Indices, columns: list[Column]) -> Numbers:
     return Numbers(grid, records, positions, [column.name for column in columns])
 
 
-def _refuse_unplaced_gaps(grid: Grid, records: Indices, columns: list[Column]) -> None:
+def refuse_unplaced_gaps(grid: Grid, records: Indices, columns: list[Column]) -> None:
     """Between spaces, an empty cell vanishes and the cells after it move left."""
     if grid.sheet.separator != " ":
         return
@@ -143,7 +139,8 @@ def _refuse_unplaced_gaps(grid: Grid, records: Indices, columns: list[Column]) -
         )
 
 
-def _other_lines(grid: Grid, records: Indices, header: int | None) -> list[int]:
+def lines_left_out(grid: Grid, records: Indices, header: int | None) -> list[int]:
+    """Titles, notes, totals, and empty rows among the records."""
     others = (grid.kinds != Kind.BLANK).any(axis=1)
     others[records[0] : records[-1]] = True
     others[records] = False
