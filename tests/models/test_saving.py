@@ -188,3 +188,12 @@ def test_a_small_file_cannot_grow(model, array, tmp_path):
         archive.writestr("0.npy", array)
     with pytest.raises(rf.RankfillError, match="not a rankfill model"):
         rf.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("weights", [None, [1, 2, 1]])
+def test_weights_that_are_all_one_load_without_taking_memory(tmp_path, weights):
+    data = rf.Observations([0, 0, 1], [0, 1, 0], [5, 3, 3], (2, 2), weights)
+    rf.save(rf.diagnose(data, 1), tmp_path / "model")
+    loaded = rf.load(tmp_path / "model").entries.weights
+    assert (loaded.strides == (0,)) == (weights is None)
+    assert (loaded / loaded[0]).tolist() == (weights or [1, 1, 1])

@@ -15,6 +15,7 @@ from typing import Any, cast
 import numpy as np
 
 from rankfill.core.arrays import Pieces
+from rankfill.core.entries import Entries, ones
 from rankfill.core.errors import RankfillError
 from rankfill.files.models_checks import check_parts
 from rankfill.files.models_frames import decode_frame, encode_frame
@@ -138,6 +139,8 @@ def _set_attributes(bare: Any, state: dict[str, Any]) -> None:
 
 
 def _rebuilt(kind: Any, state: dict[str, Any]) -> Any:
+    if kind is Entries and (state["weights"] == 1).all():
+        state["weights"] = ones(len(state["weights"]))
     if tag_of(kind) not in _ESTIMATORS:
         value = kind(**state)
     else:

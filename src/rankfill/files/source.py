@@ -1,5 +1,6 @@
 """The bytes of a file, or of standard input, and the sheets of cells that they hold."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -37,9 +38,13 @@ class Source:
     def content(self) -> bytes:
         if os.path.isfile(self.name):
             check_size(self.name, os.path.getsize(self.name), MAX_BYTES, "bytes")
-        data = self._head + self._read(MAX_BYTES)
-        check_size(self.name, len(data), MAX_BYTES, "bytes")
-        return data
+        # In pieces, since a read reserves all the memory that it might need.
+        data, chunk = io.BytesIO(), self._head
+        while chunk:
+            data.write(chunk)
+            check_size(self.name, data.tell(), MAX_BYTES, "bytes")
+            chunk = self._read(_CHUNK_BYTES)
+        return data.getvalue()
 
     def sheet(self, options: TableOptions, max_cells: int) -> Sheet:
         name, data = self.name, self.content()
