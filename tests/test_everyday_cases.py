@@ -104,6 +104,38 @@ def test_ratings_of_very_many_users_and_items_never_become_a_dense_matrix():
 EXTRAS = ["cupy", "cvxpy", "dask", "distributed", "pandas", "polars"]
 
 
+def test_without_dask_both_ways_of_asking_for_it_say_what_to_install(tmp_path):
+    (tmp_path / "ratings.csv").write_text("user,item,rating\na,x,5\nb,x,3\n")
+    args = ["fit", str(tmp_path / "ratings.csv"), "-o", str(tmp_path / "model")]
+    code = f"""
+import rankfill as rf
+from rankfill.cli.main import main
+try:
+    rf.Recommender(backend="dask").fit({USERS}, {ITEMS}, [5, 3, 3, 1])
+except rf.RankfillError as error:
+    print(error)
+main({args} + ["--scheduler", {str(tmp_path / "nowhere")!r}])
+"""
+    result = without(["dask", "distributed"], code)
+    assert result.returncode == 2, result.stderr
+    assert 'install the extra "dask"' in result.stdout
+    assert '--scheduler needs Dask: install the extra "dask"' in result.stderr
+
+
+def test_a_command_leaves_pandas_unloaded_and_usable(tmp_path):
+    pytest.importorskip("pandas")
+    (tmp_path / "table.csv").write_text("a,b\n1,2\n2,\n3,6\n")
+    code = f"""
+from rankfill.cli.main import main
+main(["diagnose", {str(tmp_path / "table.csv")!r}], standalone_mode=False)
+assert "pandas" not in sys.modules
+import pyarrow
+assert pyarrow.table({{"a": [1]}}).to_pandas().shape == (1, 1)
+"""
+    result = without([], code)
+    assert result.returncode == 0, result.stderr
+
+
 def test_the_main_job_needs_no_extra():
     code = f"""
 from math import nan

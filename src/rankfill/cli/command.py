@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from rankfill.cli.arrow import load_arrow
 from rankfill.cli.paths import OUTPUT
 from rankfill.core.errors import RankfillError
 
@@ -41,6 +42,7 @@ class Command(click.Command):
         json_to_stderr = as_json and self._writes_to_stdout(ctx)
         _stand_in_for_closed_streams()
         started = time.perf_counter()
+        load_arrow()
         # A program that reads JSON from standard error must find nothing else there.
         with announcing_compilation(quiet=json_to_stderr and not sys.stderr.isatty()):
             summary: Summary = super().invoke(ctx)
