@@ -169,3 +169,32 @@ def test_the_map_shows_what_is_open(dim, n_panels):
     labels = {text.get_text() for text in figure.legends[0].get_texts()}
     assert len(figure.axes) == n_panels
     assert {"in a separate group", "can mirror" if dim == 1 else "can flex"} <= labels
+
+
+@pytest.mark.parametrize(
+    ("distances", "anchors"),
+    [
+        ("P,A,500 cm\nP,B,300 cm\nP,C,400 cm\n", "A,0 m,0 m\nB,4 m,0 m\nC,0 m,3 m\n"),
+        (PAIRS.replace("distance", "distance_cm"), ANCHORS.replace("x,y", "x (m),y (m)")),
+        (",A,B,C\nP,500cm,300cm,400cm\nQ,300cm,500cm,0cm\n", ANCHORS.replace("x,", "x_metres,")),
+    ],
+)
+def test_anchors_in_another_unit_are_refused(run, distances, anchors):
+    result = run(distances, anchors)
+    assert result.exit_code == 2
+    assert "d.csv are in cm, but the anchors are in m;" in result.stderr
+
+
+def test_a_unit_may_be_spelled_in_two_ways_or_in_one_file(run):
+    anchors = ANCHORS.replace("x,y", "x_m,y_m")
+    assert points(run(PAIRS.replace("distance", "Metres"), anchors)) == points(run(PAIRS, anchors))
+    assert "several units: ft and m" in run(PAIRS, anchors.replace("y_m", "y_ft")).stderr
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_that_no_font_can_draw_shows_its_position():
+    where = rf.locate([("a", "\U0010fffd", 3.0), ("a", "c", 4.0), ("\U0010fffd", "c", 5.0)])
+    figure = plot_positions(where)
+    figure.savefig(io.BytesIO(), format="png", dpi=20)
+    position = list(where.names).index("\U0010fffd") + 1
+    assert {text.get_text() for text in figure.axes[0].texts} == {"a", "c", f"#{position}"}

@@ -70,7 +70,7 @@ def read_and_locate(seed, folder):
     (folder / "a.csv").write_bytes(damaged(anchors, rng))
     (folder / "d.csv").write_bytes(damaged(distances, rng))
     with contextlib.suppress(rf.RankfillError):
-        known = read_anchors(str(folder / "a.csv"), TableOptions()) if seed % 4 else {}
+        known = read_anchors(str(folder / "a.csv"), TableOptions()).points if seed % 4 else {}
     assert all(np.isfinite(point).all() for point in known.values())
     form, time = rng.choice([None] * 6 + ["table", "pairs"]), rng.choice([None] * 7 + ["4"])
     try:

@@ -11,6 +11,7 @@ from rankfill.core.arrays import Floats, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import column_position
 from rankfill.files.distances_table import NamedTable, distance_table
+from rankfill.files.distances_units import length_unit
 from rankfill.files.fields import Fields, find_fields
 from rankfill.files.options import TableOptions
 from rankfill.files.records import find_records
@@ -46,6 +47,8 @@ class Distances:
     """How the file was read, in words."""
     other_lines: list[int]
     """Titles, notes, totals and empty rows."""
+    unit: str
+    """Empty if the file states none."""
 
 
 def read_distances(
@@ -89,7 +92,9 @@ def _from_table(named: NamedTable) -> Distances:
             raise table.sheet.refusal(table.records[record], column.position, problem, column.name)
     known = np.nonzero(~np.isnan(values))
     readings = rows[known[0]], cols[known[1]], values[known], np.ones(len(known[0]))
-    return Distances(table.sheet.name, names, *readings, form, table.other_lines)
+    row, column = table.records[known[0][0]], table.columns[known[1][0]]
+    unit = length_unit(table.sheet.cell(row, column.position))
+    return Distances(table.sheet.name, names, *readings, form, table.other_lines, unit)
 
 
 def _from_list(
@@ -115,7 +120,9 @@ def _from_list(
         form += f". Not used: {', '.join(map(records.title, unused))}"
     weights = np.ones(len(values)) if triplets.weights is None else triplets.weights
     readings = first, second, values, weights
-    return Distances(triplets.name, list(places), *readings, form, records.other_lines)
+    example = records.sheet.cell(records.rows[np.isnan(values).argmin()], at.value)
+    unit = length_unit(example, records.names[at.value])
+    return Distances(triplets.name, list(places), *readings, form, records.other_lines, unit)
 
 
 def _refuse_guesses(triplets: Triplets, fields: Fields, unused: list[int]) -> None:

@@ -1,12 +1,14 @@
 """A file of anchors: the points whose coordinates are known."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from rankfill.core.arrays import Floats
 from rankfill.core.errors import RankfillError
 from rankfill.files.distances_cells import in_one_unit
+from rankfill.files.distances_units import length_unit
 from rankfill.files.options import TableOptions
 from rankfill.files.records import Records, find_records
 from rankfill.files.source import read_sheet
@@ -17,7 +19,13 @@ _AXIS = re.compile(r"(?:pos|coord)?[\W_]*([xyz])(?:[\W_].*)?", re.IGNORECASE)
 _ANGLE = re.compile(r"(lat|latitude|lon|lng|long|longitude)([\W_].*)?", re.IGNORECASE)
 
 
-def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
+class Anchors(NamedTuple):
+    points: dict[str, Floats]
+    unit: str
+    """Empty if the file states none."""
+
+
+def read_anchors(path: str, options: TableOptions) -> Anchors:
     """Each record is a name and coordinates. Under a header with x, other columns are ignored."""
     sheet = read_sheet(path, options, MAX_CELLS)
     records = find_records(sheet, options, lambda cell: bool(_AXIS.fullmatch(cell)), n_ids=1)
@@ -47,7 +55,12 @@ def read_anchors(path: str, options: TableOptions) -> dict[str, Floats]:
     for row, code, point in zip(*placed, strict=True):
         if (anchors.setdefault(names.labels[code], point) != point).any():
             raise sheet.refusal(row, label, "is given twice, in different places")
-    return anchors
+    row = records.rows[unplaced.argmin()]
+    units = {length_unit(sheet.cell(row, col), records.names[col]) for col in cols} - {""}
+    if len(units) > 1:
+        spelled = " and ".join(sorted(units))
+        raise RankfillError(f"{sheet.name} has lengths in several units: {spelled}")
+    return Anchors(anchors, "".join(units))
 
 
 def _axis_columns(records: Records) -> list[int]:

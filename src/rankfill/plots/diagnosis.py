@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rankfill.core.arrays import Floats
 from rankfill.core.entries import COLS, ROWS
+from rankfill.plots.lettering import legible
 from rankfill.tasks.diagnosis.held_out import HeldOut
 from rankfill.tasks.diagnosis.result import Diagnosis
 from rankfill.tasks.diagnosis.wording import Namer, headline
@@ -17,7 +18,7 @@ from rankfill.tasks.diagnosis.wording import Namer, headline
 _OBSERVED, _DETERMINED, _FREE, _UNTESTED = "#1f3b5c", "#cfe3f5", "#f2a65a", "#dddddd"
 _SUGGESTED = "#c2185b"
 _MOST_PIXELS = 400
-_MOST_NAMES, _LONGEST_NAME = 30, 24
+_MOST_NAMES = 30
 
 
 def plot_diagnosis(
@@ -90,10 +91,11 @@ def _name_ticks(axes: Axes, side: int, found: Diagnosis, name: Namer) -> None:
     if length > _MOST_NAMES:
         ticks = np.asarray(MaxNLocator(8, integer=True).tick_values(0, length - 1), int)
     ticks = ticks[(ticks >= 0) & (ticks < length)]
-    names = [name(tick) for tick in ticks.tolist()]
-    names = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
+    names, families = legible((str(name(tick)) for tick in ticks.tolist()), ticks.tolist())
     slanted = side == COLS and sum(len(text) + 1 for text in names) > 60
-    axis.set_ticks(ticks, names, fontsize=8, rotation=90 * slanted, parse_math=False)
+    axis.set_ticks(
+        ticks, names, fontsize=8, family=families, rotation=90 * slanted, parse_math=False
+    )
 
 
 def _draw_errors(axes: Axes, held_out: HeldOut, rank: int, units: str) -> None:

@@ -8,10 +8,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from rankfill.core.arrays import Floats, Indices
-from rankfill.plots.lettering import fonts_for
+from rankfill.plots.lettering import legible
 
 _MOST_SHOWN = 400
-_MOST_NAMES, _LONGEST_NAME = 32, 22
+_MOST_NAMES = 32
 
 
 def plot_filling(
@@ -59,9 +59,5 @@ def _percentiles(values: Floats, column: Floats) -> Floats:
 def _name_ticks(axis: Axis, shown: Indices, name: Callable[[int], str], rotation: int) -> None:
     ticks = _evenly_spaced(len(shown), _MOST_NAMES)
     places = shown[ticks].tolist()
-    names = [" ".join(name(place).split()) for place in places]
-    names = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
-    families, missing = fonts_for(names)
-    # A number says more than a row of empty boxes.
-    names = [f"#{at + 1}" if missing & set(n) else n for at, n in zip(places, names, strict=True)]
+    names, families = legible(map(name, places), places)
     axis.set_ticks(ticks, names, fontsize=8, family=families, rotation=rotation, parse_math=False)

@@ -1,6 +1,7 @@
 """A map of located points."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rankfill.core.arrays import Floats
+from rankfill.plots.lettering import legible
 from rankfill.tasks.positioning.result import Locations
 
 _POINT, _RANGE, _HALO = "#1f3b5c", "#c9ced6", "#9ecbf0"
 _WILD, _ANCHOR, _FLEXIBLE, _MIRRORED, _APART = "#d62728", "#1a8a4a", "#e08a00", "#8e44ad", "#888888"
-_MOST_LINES, _MOST_HALOS, _MOST_NAMES, _LONGEST_NAME = 30_000, 3000, 60, 24
+_MOST_LINES, _MOST_HALOS, _MOST_NAMES = 30_000, 3000, 60
 _FRAMES = {
     "fixed": "",
     "mirror": "; the mirror image fits equally",
@@ -78,11 +80,11 @@ def _draw_points(axes: Axes, where: Locations, view: tuple[int, int]) -> None:
             dots = axes.scatter(chosen[:, 0], chosen[:, 1], area, marker=marker, label=label)
             dots.set(facecolor=face, edgecolor=edge, zorder=3, rasterized=len(chosen) > _MOST_HALOS)
     few = range(len(points)) if len(points) <= _MOST_NAMES else where.anchors[:_MOST_NAMES].tolist()
-    for point in few:
-        name = str(point if where.names is None else where.names[point])[:_LONGEST_NAME]
+    names, families = legible((str(k if where.names is None else where.names[k]) for k in few), few)
+    style: dict[str, Any] = {"size": 8, "family": families, "parse_math": False}
+    for point, name in zip(few, names, strict=True):
         if report.groups[point] >= 0:
-            place = tuple(points[point])
-            axes.annotate(name, place, (5, 4), textcoords="offset points", size=8, parse_math=False)
+            axes.annotate(name, tuple(points[point]), (5, 4), textcoords="offset points", **style)
     axes.margins(0.1)
 
 

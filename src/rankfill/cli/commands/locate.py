@@ -88,8 +88,13 @@ def locate(
     options = TableOptions(**reading)
     # The anchors' file may be laid out in another way, but it shares the user's habits.
     habits = TableOptions(decimal=options.decimal, encoding=options.encoding)
-    known = {} if anchors is None else read_anchors(anchors, habits)
+    known, unit = ({}, "") if anchors is None else read_anchors(anchors, habits)
     read = read_distances(path, options, known, form, fields, time_column)
+    if unit and read.unit and unit != read.unit:
+        raise RankfillError(
+            f"the distances in {read.source} are in {read.unit}, but the anchors are in {unit}; "
+            "convert one of the files"
+        )
     if distances is not None and len(read.names) > _MOST_POINTS_IN_A_TABLE:
         raise RankfillError(f"--distances has a limit of {_MOST_POINTS_IN_A_TABLE:,} points")
 
