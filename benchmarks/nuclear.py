@@ -9,7 +9,7 @@ from scipy.sparse.linalg import svds
 
 import rankfill as rf
 from benchmarks.common import run_cases, timed
-from rankfill.core.entries import degrees_of_freedom
+from rankfill.core.counts import degrees_of_freedom
 from rankfill.paper.instances import RECOVERED, random_instance
 
 # Rank, share observed, noise and penalty.

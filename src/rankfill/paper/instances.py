@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankfill.core.arrays import Floats, Indices
-from rankfill.core.entries import degrees_of_freedom
+from rankfill.core.counts import degrees_of_freedom
 from rankfill.core.factors import Factors
 from rankfill.core.observations import Observations
 

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from rankfill.core.entries import degrees_of_freedom
+from rankfill.core.counts import degrees_of_freedom
 from rankfill.core.report import Progress
 from rankfill.paper.instances import Instance, random_instance
 from rankfill.tasks.complete import complete

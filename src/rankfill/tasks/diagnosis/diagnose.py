@@ -8,7 +8,8 @@ import numpy as np
 
 from rankfill.backends.pool import open_pool
 from rankfill.backends.threads import Backend
-from rankfill.core.entries import Entries, degrees_of_freedom
+from rankfill.core.counts import degrees_of_freedom
+from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
 from rankfill.core.factors import Factors
 from rankfill.core.report import Progress

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rankfill.core.arrays import Flags, Indices
-from rankfill.core.entries import degrees_of_freedom
+from rankfill.core.counts import degrees_of_freedom
 from rankfill.core.wording import counted
 from rankfill.tasks.scaling import Scaling
 
