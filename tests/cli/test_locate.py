@@ -198,3 +198,10 @@ def test_a_name_that_no_font_can_draw_shows_its_position():
     figure.savefig(io.BytesIO(), format="png", dpi=20)
     position = list(where.names).index("\U0010fffd") + 1
     assert {text.get_text() for text in figure.axes[0].texts} == {"a", "c", f"#{position}"}
+
+
+def test_a_header_in_capitals_names_the_rows_but_not_in_a_list(run):
+    table = "name,Ash,Elm,Oak\nAsh,0,3,4\nElm,3,0,5\nOak,4,5,0\n"
+    assert points(run(table.replace("Ash,Elm,Oak", "ASH,ELM,OAK"))) == points(run(table))
+    assert "a list of pairs" in run("a,b,d\nA,B,3\nB,D,4\nD,A,5\n").stderr
+    assert list(points(run(",A,B,C\na,5,3,4\nb,3,5,7.2111\n", ANCHORS))) == list("abABC")

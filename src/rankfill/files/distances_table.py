@@ -82,9 +82,21 @@ def _heads_labelled_rows(sheet: Sheet, row: int, anchors: Collection[str]) -> bo
         return False
     if 2 * sum(name in anchors for name in names) > len(names):
         return not any(cell in anchors for cell in corner)
+    # In a list, a header such as a,b,d is not the points A, B and D.
+    if spelling_of(sheet.cell(row + 1, 1)).kind != Kind.WORD and not listed:
+        names = _as_labelled(names, labels, anchors)
     shared = len(set(names) & set(labels))
     no_list = len(names) >= _WIDEST_LIST or corner == [""]
     return shared == len(names) or (shared >= len(names) / 2 and no_list)
+
+
+def _as_labelled(names: list[str], labels: list[str], anchors: Collection[str]) -> list[str]:
+    """The header's names in the letter case of the rows' labels, unless case tells points apart."""
+    by_folded = {label.casefold(): label for label in labels}
+    telling = len(by_folded) < len(labels) or len({n.casefold() for n in names}) < len(names)
+    if telling or any(name in anchors for name in names):
+        return names
+    return [by_folded.get(name.casefold(), name) for name in names]
 
 
 def _are_ids(numbers: list[str], corner: list[str], first_cell: str) -> bool:
@@ -110,10 +122,11 @@ def _labelled(sheet: Sheet, options: TableOptions, anchors: Collection[str]) -> 
         raise sheet.refusal(again, 0, "labels a second row; give repeated readings as a list")
     # The header's names have their spaces tidied.
     names = {" ".join(label.split()): label for label in labels}
-    names |= {c.name: c.name for c in table.columns if c.name not in names}
+    headed = _as_labelled([column.name for column in table.columns], list(names), anchors)
+    names |= {name: name for name in headed if name not in names}
     places = {name: place for place, name in enumerate(names)}
     rows = np.array([places[" ".join(label.split())] for label in labels])
-    cols = np.array([places[column.name] for column in table.columns])
+    cols = np.array([places[name] for name in headed])
     return NamedTable(
         table, list(names.values()), rows, cols, "a table with named rows and columns"
     )
