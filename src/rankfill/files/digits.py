@@ -41,9 +41,9 @@ def spell_fills(
     columns, gap_cols = _Columns.of(table, errors, notations, whole), np.nonzero(np.isnan(table))[1]
     decorated = np.array([bool(n.mark != "." or n.prefix or n.suffix) for n in notations])
     for first in range(0, len(fills), _BLOCK_CELLS):
-        values, cols = (each[first : first + _BLOCK_CELLS] for each in (fills, gap_cols))
-        values, decimals = values.astype(float), np.empty(len(cols), int)
-        exact = errors[cols] < _EXACT_ERROR
+        part = slice(first, first + _BLOCK_CELLS)
+        values, cols = fills[part].astype(float), gap_cols[part]
+        decimals, exact = np.empty(len(cols), int), errors[cols] < _EXACT_ERROR
         for own, rounding in ((exact, _shortest_exact), (~exact, _within_error)):
             values[own], decimals[own] = rounding(values[own], columns.at(cols[own]))
         texts = _written(values, decimals, columns.size[cols])
@@ -78,8 +78,8 @@ class _Columns(NamedTuple):
         fewest, most = np.minimum(decimals, resolved)
         return cls(lowest, highest, size, spread, errors, whole, resolved, fewest, most)
 
-    def at(self, cols: Indices) -> Self:
-        return self._make(field[cols] for field in self)
+    def at(self, cols: Indices) -> "_Columns":
+        return _Columns._make(field[cols] for field in self)
 
 
 def _within_error(fills: Floats, own: _Columns) -> tuple[Floats, Indices]:
