@@ -83,12 +83,12 @@ def test_a_spreadsheets_export_of_one_rating(separator, tmp_path):
 
 def test_ratings_of_very_many_users_and_items_never_become_a_dense_matrix():
     rng = np.random.default_rng(0)
-    n_users, n_items, n_ratings = 200_000, 100_000, 1_000_000
+    n_users, n_items, n_ratings = 100_000, 100_000, 200_000
     users, items = rng.integers(n_users, size=n_ratings), rng.integers(n_items, size=n_ratings)
     ratings = rng.integers(1, 6, n_ratings)
     tracemalloc.start()
     try:
-        model = rf.Recommender(rank=2, threads=2, time_limit=0.5).fit(users, items, ratings)
+        model = rf.Recommender(rank=2, threads=2, time_limit=0.2).fit(users, items, ratings)
         held, fitting = tracemalloc.get_traced_memory()
         tracemalloc.reset_peak()
         lists = dict(model.recommend_many(model.users[:2000], 10))
@@ -96,8 +96,8 @@ def test_ratings_of_very_many_users_and_items_never_become_a_dense_matrix():
     finally:
         tracemalloc.stop()
     assert [len(ranked) for ranked in lists.values()] == [10] * 2000
-    # The dense matrix would take 160 GB, and the scores of these users alone 1.6 GB.
-    assert fitting < 1.5e9
+    # The dense matrix would take 60 GB, and the scores of these users alone 1.4 GB.
+    assert fitting < 0.5e9
     assert listing < 0.4e9
 
 

@@ -197,6 +197,7 @@ def test_an_install_with_no_writable_folder(tmp_path):
         blocker.touch()
     env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     env.pop("NUMBA_CACHE_DIR", None)
+    env["NUMBA_OPT"] = "0"  # Compiling is most of this test's time.
     command = [*RANKFILL, "fill", "-", "--rank", "1"]
     table = "a,b\n1,2\n2,\n3,6\n"
     result = subprocess.run(
