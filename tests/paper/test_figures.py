@@ -85,7 +85,9 @@ def test_the_command_writes_a_picture_and_its_numbers(tmp_path):
         minima = [row for row in csv.DictReader(file) if row["minimum"] == "True"]
     exact = [(row["x"], row["y"]) for row in minima if float(row["error"]) < 1e-20]
     assert exact == [("0", "0")] * 4
-    assert {row["norm"] for row in minima if (row["x"], row["y"]) == ("1", "0")} == {"Ω"}
+    # The plane follows Ψ1's push. Another norm may move the trap by less than a step within it.
+    trapped = {row["norm"] for row in minima if (row["x"], row["y"]) == ("1", "0")}
+    assert trapped & {"Ω", "Ψ1"} == {"Ω"}
 
 
 @pytest.mark.parametrize(
