@@ -113,6 +113,12 @@ def test_relayed_ratings_are_as_accurate_and_as_honest(ratings, request):
     assert np.mean((low <= test.values) & (test.values <= high)) == pytest.approx(0.9, abs=0.03)
 
 
+def test_one_overwhelming_weight_does_not_flatter_the_error(ratings, relayed):
+    train, test = ratings
+    model = rf.Recommender().fit(*train, np.append(1e6, np.ones(len(train.values) - 1)))
+    assert model.report.estimated_error > 0.2 * test.rmse(model.predict(*test[:2]))
+
+
 @pytest.mark.parametrize("noise", [0.0, 0.3])
 @pytest.mark.parametrize("shape", [(2000, 80), (80, 2000)])
 def test_relayed_completion_learns_the_rank_and_the_noise(relayed, shape, noise):

@@ -73,7 +73,8 @@ def test_a_killed_command_resumes(ratings, tmp_path):
             time.sleep(0.002)
         process.kill()
     earlier = rf.load(tmp_path / "m.checkpoint").stages[0].steps
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    summary = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stderr
+    assert b"Resumed from m.checkpoint" in summary
     model = rf.load(tmp_path / "m")
     assert model.report.history[: len(earlier)] == tuple(earlier)
     assert not (tmp_path / "m.checkpoint").exists()

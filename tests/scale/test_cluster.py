@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+from copy import copy
 
 import dask.dataframe as dd
 import numpy as np
@@ -16,6 +17,7 @@ import rankfill as rf
 from rankfill.backends import cluster as cluster_module
 from rankfill.backends.spread import Spread
 from rankfill.cli.main import main
+from rankfill.tasks.ratings import validation
 from tests.scale.problems import Cut, cut_after, low_rank
 
 
@@ -25,6 +27,12 @@ def table(ratings):
     train = ratings[0].take(np.r_[:6000, :50])
     frame = pd.DataFrame({"user": train.users, "item": train.items, "rating": train.values})
     return frame.astype({"user": str}).assign(weight=np.arange(len(frame)) % 3.0)
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """Few sweeps, where only their repeatability matters."""
+    monkeypatch.setattr(validation, "_MOST_STEPS", 16)
 
 
 @pytest.fixture
@@ -40,7 +48,7 @@ def gathered(monkeypatch):
     return counts
 
 
-def test_ratings_match_the_local_fit(client, ratings, either_way):
+def test_ratings_match_the_local_fit(client, ratings, either_way, brief):
     train, test = ratings
     local, far = (rf.Recommender(backend=backend).fit(*train) for backend in (None, client))
     assert_allclose(far.predict(*test[:2]), local.predict(*test[:2]), atol=1e-4)
@@ -89,7 +97,7 @@ def test_completions_match_the_local_ones(client, noise, options, gathered):
             local.report.estimated_error, rel=0.15, abs=1e-8
         )
     assert sum(gathered) < len(seen) / 2
-    assert_allclose(far.interval([3], [4]), local.interval([3], [4]), atol=0.05)
+    assert_allclose(copy(far).interval([3], [4]), local.interval([3], [4]), atol=0.05)
 
 
 def test_a_table_in_parquet_files_names_its_undetermined_rows(client, tmp_path):
@@ -114,7 +122,7 @@ def test_more_places_than_two_share_what_is_common(client, ratings, relayed, mon
     assert_allclose(far.predict(*test[:2]), local.predict(*test[:2]), atol=1e-4)
 
 
-def test_a_killed_worker_costs_only_time(client, table, either_way):
+def test_a_killed_worker_costs_only_time(client, table, either_way, brief):
     frame, steps = dd.from_pandas(table, npartitions=3), []
     victim = next(iter(client.run(os.getpid).values()))
 
@@ -129,7 +137,41 @@ def test_a_killed_worker_costs_only_time(client, table, either_way):
     assert_array_equal(shaken.predict(table), calm.predict(table))
 
 
-def test_another_client_resumes(cluster, client, ratings, either_way, tmp_path):
+def kill_all(client, at_step):
+    pids, steps = client.run(os.getpid).values(), []
+
+    def progress(step):
+        steps.append(step)
+        for pid in pids if len(steps) == at_step else ():
+            os.kill(pid, signal.SIGKILL)
+
+    return progress
+
+
+def test_all_workers_may_be_lost_and_rows_come_back_in_another_order(client, table, relayed):
+    frame = dd.from_pandas(table, npartitions=3)
+    mixed = frame.map_partitions(lambda part: part.sample(frac=1), meta=frame._meta)
+    calm = rf.Recommender(backend=client).fit(frame)
+    shaken = rf.Recommender(backend=client).fit(mixed, progress=kill_all(client, 3))
+    # Ids were numbered in another order, so the random start differs.
+    assert np.std(shaken.predict(table) - calm.predict(table)) < 0.1
+
+
+def test_an_input_that_changes_is_refused(client, table, relayed):
+    frame = dd.from_pandas(table, npartitions=3)
+    fickle = frame.map_partitions(lambda part: part.sample(frac=0.99), meta=frame._meta)
+    with pytest.raises(rf.RankfillError, match="input changed"):
+        rf.Recommender(backend=client).fit(fickle, progress=kill_all(client, 2))
+
+
+def test_sums_too_large_for_a_worker_are_refused(client, monkeypatch):
+    monkeypatch.setattr(cluster_module.Cluster, "free_memory", lambda _: 2**26)
+    ids = np.arange(6000)
+    with pytest.raises(rf.RankfillError, match=r"on each worker.*Raise the workers'"):
+        rf.Recommender(62, backend=client).fit(ids % 2999, ids % 3001, ids % 5)
+
+
+def test_another_client_resumes(cluster, client, ratings, either_way, brief, tmp_path):
     (train, test), checkpoint = ratings, rf.Checkpoint(tmp_path / "progress", every=0)
     whole, steps = rf.Recommender(backend=client).fit(*train), []
     done = len(whole.report.history) - 3
@@ -142,7 +184,7 @@ def test_another_client_resumes(cluster, client, ratings, either_way, tmp_path):
     assert_array_equal(resumed.predict(*test[:2]), whole.predict(*test[:2]))
 
 
-def test_the_command_reads_a_folder_on_the_workers(cluster, table, tmp_path):
+def test_the_command_reads_a_folder_on_the_workers(cluster, table, brief, tmp_path):
     (tmp_path / "ratings").mkdir()
     for number in range(3):
         table[number::3].to_parquet(tmp_path / f"ratings/part.{number}.parquet", index=False)
@@ -155,7 +197,7 @@ def test_the_command_reads_a_folder_on_the_workers(cluster, table, tmp_path):
     assert_allclose(far, local, atol=1e-4)
 
 
-def test_refusals(cluster, client, table, tmp_path):
+def test_refusals(cluster, client, table, brief, tmp_path):
     table.loc[5000, "rating"] = np.inf
     frame = dd.from_pandas(table, npartitions=2)
     with pytest.raises(rf.RankfillError, match=r"partition 1: ratings\[1975\]"):
@@ -168,8 +210,8 @@ def test_refusals(cluster, client, table, tmp_path):
         rf.complete(dd.from_pandas(pd.DataFrame([[0, 1, 2.0]])), backend=client)
     with pytest.raises(rf.RankfillError, match=r"install the extra"):
         rf.complete([[1.0]], backend="dask")
-    with Client(cluster, set_as_default=False) as brief:
-        model = rf.Recommender(backend=brief).fit(dd.from_pandas(table[:200]))
+    with Client(cluster, set_as_default=False) as other:
+        model = rf.Recommender(backend=other).fit(dd.from_pandas(table[:200]))
     assert np.isfinite(model.predict(table)).all()
     with pytest.raises(rf.RankfillError, match="save the model before"):
         model.recommend(model.users[0])

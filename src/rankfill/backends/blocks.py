@@ -45,7 +45,7 @@ class Blocks:
         self.pool = pool
 
     def free_memory(self) -> float:
-        """Where the blocks are."""
+        """In the tightest of the processes that hold blocks."""
         return free_memory()
 
     def place(self, items: Sequence[Any]) -> PerBlock:

@@ -24,7 +24,10 @@ from rankfill.core.errors import RankfillError
 from rankfill.core.memory import free_memory
 
 _FAN_IN = 4
-_SECONDS_TO_WAIT = 30
+_SECONDS_TO_WAIT, _SECONDS_BETWEEN_LOOKS = 60, 2
+_NO_WORKERS = (
+    f"the Dask cluster has had no worker for {_SECONDS_TO_WAIT} s; start one with dask worker"
+)
 # The share of its limit at which Dask pauses a worker.
 _USABLE_MEMORY = 0.8
 
@@ -66,7 +69,7 @@ class Cluster(Blocks):
         self.n_places = len(self._workers)
 
     def free_memory(self) -> float:
-        return self.n_places * min(worker.free_memory for worker in self._workers)
+        return min(worker.free_memory for worker in self._workers)
 
     def spans(self, n_blocks: int) -> list[slice]:
         """Each worker's blocks."""
@@ -112,8 +115,18 @@ class Cluster(Blocks):
         return self.fetch(self.submit(None, _call, self._size(0), function, handle, *arguments))
 
     def fetch(self, handle: Future) -> Any:
-        with _explained(self.client):
-            return handle.result()
+        deserted = 0
+        while True:
+            with _explained(self.client):
+                try:
+                    return handle.result(_SECONDS_BETWEEN_LOOKS)
+                except TimeoutError:
+                    if handle.status == "error":
+                        raise
+                deserted = 0 if self.client.nthreads() else deserted + _SECONDS_BETWEEN_LOOKS
+                self.client.run_on_scheduler(_wake_the_stranded)
+            if deserted > _SECONDS_TO_WAIT:
+                raise RankfillError(_NO_WORKERS)
 
     def _size(self, place: int) -> int:
         return self._threads or self._workers[place].threads
@@ -167,9 +180,7 @@ def _workers_of(client: Client) -> list[_Worker]:
         try:
             client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT)
         except TimeoutError:
-            raise RankfillError(
-                "the Dask cluster has no workers; start one with dask worker"
-            ) from None
+            raise RankfillError(_NO_WORKERS) from None
         replies = client.run(_describe, on_error="return")
     workers = [reply for reply in replies.values() if isinstance(reply, _Worker)]
     # One that has just died is no reason to stop.
@@ -181,6 +192,13 @@ def _workers_of(client: Client) -> list[_Worker]:
             f"every Dask worker needs rankfill {version('rankfill')} installed ({cause})"
         )
     return sorted(workers, key=lambda worker: worker.address)
+
+
+def _wake_the_stranded(dask_scheduler: Any) -> None:
+    """After a moment without workers, Dask keeps a task waiting for the very worker it prefers."""
+    stranded = (task.key for task in dask_scheduler.unrunnable if task.loose_restrictions)
+    ours = {key: "processing" for key in stranded if str(key).startswith("rankfill")}
+    dask_scheduler.transitions(ours, f"rankfill-{uuid4().hex}")
 
 
 def _describe(dask_worker: Any) -> _Worker:

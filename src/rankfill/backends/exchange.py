@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from rankfill.backends.blocks import Blocks
-from rankfill.backends.footprint import require_for_messages
+from rankfill.backends.footprint import require_for_sweeps
 from rankfill.backends.messages import Exchange, Messages, Stored
 from rankfill.backends.relay import Relay
 from rankfill.backends.split import Delegating, Split
@@ -20,6 +20,8 @@ from rankfill.core.factors import Factors
 # From so many entries, messages are relayed up to this mean leverage on the shorter side.
 # At the first no accuracy is lost. At the second a little is, where storing takes many gigabytes.
 RELAYED = {2_000_000: 0.025, 30_000_000: 0.1}
+# An entry that outweighs the others by more would move its node, however many they are.
+_HEAVIEST = 1000.0
 
 
 def is_relayed(entries: Entries, rank: int) -> bool:
@@ -27,7 +29,7 @@ def is_relayed(entries: Entries, rank: int) -> bool:
     if not most:
         return False
     unknowns = np.minimum(entries.degrees[entries.shorter_side], rank).sum()
-    return bool(unknowns <= most * len(entries))
+    return bool(unknowns <= most * len(entries)) and entries.heaviest <= _HEAVIEST
 
 
 def backend_for(entries: Entries, home: Blocks) -> Backend:
@@ -59,9 +61,10 @@ def open_exchange(
     kept: list[Any] = [
         None if own is None else backend.keep(side, own) for side, own in enumerate(features)
     ]
-    if not relayed:
-        home = backend.spread.home if isinstance(backend, Split) else Blocks(backend.pool)
-        require_for_messages(entries, start.rank, np.dtype(dtype).itemsize, home)
+    home = backend.spread.home if isinstance(backend, Split) else Blocks(backend.pool)
+    require_for_sweeps(
+        backend.entries, start.rank, 0 if relayed else np.dtype(dtype).itemsize, home
+    )
     if not isinstance(backend, Split):
         return Stored(backend, Messages.first(backend, start, variance, dtype, room), kept)
     if relayed:

@@ -12,35 +12,42 @@ _REMEDY = "Lower the rank, free some memory, or fit on a Dask cluster"
 
 
 def require_for_completion(entries: Counts, rank: int, home: Blocks) -> None:
-    """For the index, the factors, and each node's covariance. Messages are checked when made."""
-    width = _padded(rank)
-    occupied = sum(min(size, len(entries)) for size in entries.shape)
-    by_node = sum(entries.shape) * (64 + 32 * width) + occupied * 8 * width * (rank + 6)
-    _require(entries, rank, home, 110, by_node)
+    """For the index, the factors, and the covariances of nodes that have entries to spare."""
+    thick = sum(min(size, len(entries) // (rank + 1)) for size in entries.shape)
+    by_node = sum(entries.shape) * (100 + 32 * rank) + thick * 8 * _padded(rank) * (rank + 8)
+    _require(entries, rank, home, per_entry=110, by_node=by_node)
     # Thin nodes are set aside, which takes a second copy of the rest.
     if any((degrees <= rank).any() for degrees in entries.degrees):
-        _require(entries, rank, home, 180, by_node)
+        _require(entries, rank, home, per_entry=180, by_node=by_node)
 
 
 def require_for_ratings(entries: Counts, rank: int, n_features: int, home: Blocks) -> None:
-    """Messages are checked when made."""
-    _require(entries, rank, home, 48, sum(entries.shape) * 8 * (4 * n_features + 8 * _padded(rank)))
+    by_node = sum(entries.shape) * (20 * n_features + 40 * _padded(rank))
+    _require(entries, rank, home, per_entry=48, by_node=by_node)
 
 
-def require_for_messages(entries: Counts, rank: int, itemsize: int, home: Blocks) -> None:
-    """A vector and a variance each way. A worker holds the old ones while it makes the new."""
-    copies = 2 if home.is_remote else 1
-    _require(entries, rank, home, 40 + copies * 2 * (itemsize * _padded(rank) + 8), 0)
+def require_for_sweeps(entries: Counts, rank: int, itemsize: int, home: Blocks) -> None:
+    """For stored messages of this `itemsize`, if not 0, and for the sums that blocks share."""
+    # A worker holds the old messages while it makes the new.
+    copies = 2 * (2 if home.is_remote else 1) * bool(itemsize)
+    per_entry = 40 * home.is_remote + copies * (itemsize * _padded(rank) + 16)
+    # Its own sums, another worker's, and the two together.
+    totals = 0 if entries.is_whole else 3 * 8 * min(entries.shape) * (_padded(rank) + 1) ** 2
+    _require(entries, rank, home, per_entry=per_entry, per_place=totals)
 
 
-def _require(entries: Counts, rank: int, home: Blocks, per_entry: int, by_node: int) -> None:
-    work, by_entry = f"a fit of {len(entries):,} entries at rank {rank}", per_entry * len(entries)
+def _require(
+    entries: Counts, rank: int, home: Blocks, per_entry: int, by_node: int = 0, per_place: int = 0
+) -> None:
+    work = f"a fit of {len(entries):,} entries at rank {rank}"
+    by_place = per_place + per_entry * len(entries) // home.n_places
     if home.is_remote:
-        remedy = "Add workers, raise their --memory-limit, or lower the rank"
-        require_memory(by_entry, f"on the workers, {work}", remedy, home.free_memory())
+        first = "Add workers, raise their" if per_place < by_place / 2 else "Raise the workers'"
+        remedy = f"{first} --memory-limit, or lower the rank"
+        require_memory(by_place, f"on each worker, {work}", remedy, home.free_memory())
         require_memory(by_node, f"on the client, {work}", "Lower the rank, or free some memory")
     else:
-        require_memory(by_entry + by_node, work, _REMEDY)
+        require_memory(by_place + by_node, work, _REMEDY)
 
 
 def _padded(rank: int) -> int:

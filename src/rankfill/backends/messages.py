@@ -110,8 +110,12 @@ class Messages:
             padded(factor, dtype).take(nodes, 0, messages.vectors[-1][: len(nodes)], "clip")
         return messages
 
+    @property
+    def arrays(self) -> list[Floats]:
+        return [*self.vectors, *self.variances]
+
     def __sizeof__(self) -> int:
-        return sum(array.nbytes for array in (*self.vectors, *self.variances))
+        return sum(array.nbytes for array in self.arrays)
 
     def hear(
         self,

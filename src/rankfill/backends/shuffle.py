@@ -1,5 +1,6 @@
 """From entries that workers have read in any order, to blocks. They never meet in one process."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from rankfill.backends.spread import Spread, cut, lay_out
 from rankfill.core.arrays import Indices
 from rankfill.core.entries import Entries
 from rankfill.core.errors import RankfillError
+
+CHANGED = (
+    "the input changed when it was read again for a lost worker. Write it to Parquet files that "
+    "stay as they are, and fit from those"
+)
 
 
 def shuffled(cluster: Cluster, parts: list[Future], shape: tuple[int, int]) -> tuple[Spread, int]:
@@ -29,11 +35,18 @@ def shuffled(cluster: Cluster, parts: list[Future], shape: tuple[int, int]) -> t
         cluster.submit(place, _joined, *(cluster.submit(None, _some, own, span) for own in pieces))
         for place, span in enumerate(cluster.spans(layout.n_blocks))
     ]
+    # A lost worker's blocks are read again, and must then be the same.
+    checksums = [cluster.submit(None, _checksum, own) for own in blocks]
+    blocks = [
+        cluster.submit(place, _unchanged, own, cluster.fetch(checksum))
+        for place, (own, checksum) in enumerate(zip(blocks, checksums, strict=True))
+    ]
     spread = Spread(cluster, PerBlock(blocks), layout, shape)
     return spread, int(degrees[0].sum()) - len(spread)
 
 
 def _degrees(part: Entries, shape: tuple[int, int]) -> tuple[Indices, ...]:
+    _check_within(part, shape)
     return tuple(np.bincount(part.nodes(side), minlength=size) for side, size in enumerate(shape))
 
 
@@ -42,6 +55,7 @@ def _added(*counts: tuple[Indices, ...]) -> tuple[Indices, ...]:
 
 
 def _cut(part: Entries, shape: tuple[int, int], layout: Layout) -> list[Entries]:
+    _check_within(part, shape)
     return cut(Entries(*part.arrays, shape), layout, in_order=False)
 
 
@@ -51,3 +65,24 @@ def _some(pieces: list[Entries], span: slice) -> list[Entries]:
 
 def _joined(*pieces: Any) -> PerBlock:
     return PerBlock([Entries.joined(block).in_order() for block in zip(*pieces, strict=True)])
+
+
+def _check_within(part: Entries, shape: tuple[int, int]) -> None:
+    if any(part.nodes(side).max(initial=-1) >= size for side, size in enumerate(shape)):
+        raise RankfillError(CHANGED)
+
+
+def _checksum(blocks: PerBlock) -> int:
+    checksum = 0
+    for block in blocks.items:
+        # Rounded, since repeats that come in another order have a slightly different mean.
+        numbers = ((array.view(np.uint64) + 2**23) >> 24 for array in block.arrays[2:])
+        for array in (block.rows, block.cols, *numbers):
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return checksum
+
+
+def _unchanged(blocks: PerBlock, checksum: int) -> PerBlock:
+    if _checksum(blocks) != checksum:
+        raise RankfillError(CHANGED)
+    return blocks

@@ -8,6 +8,7 @@ import numpy as np
 
 from rankfill.backends.arguments import PerNode, Scratch
 from rankfill.backends.blocks import Blocks
+from rankfill.backends.footprint import require_for_sweeps
 from rankfill.backends.per_entry import PerEntry
 from rankfill.backends.pool import Pool
 from rankfill.backends.spread import Spread
@@ -63,6 +64,7 @@ class Split(Backend):
         if side == spread.layout.side:
             mean = PerNode(side, prior.mean) if prior.mean.ndim == 2 else prior.mean
             return self.total(_solve, side, given, mean, prior.precision, measure, keep_covariances)
+        require_for_sweeps(spread, other.shape[1], 0, spread.home)
         sums = Scratch(partial(Totals.zeros, spread.shape[side], other.shape[1]))
         totals = spread.start(_accumulate, spread.blocks, side, given, sums)
         solved = spread.home.call(solve_totals, totals, prior, keep_covariances)

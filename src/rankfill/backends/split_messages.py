@@ -3,6 +3,7 @@
 No task changes what it is given, so one that is lost with its worker can be run again.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -12,7 +13,7 @@ from rankfill.backends.messages import Messages, Survey, Swept, scores
 from rankfill.backends.split import Split
 from rankfill.backends.threads import NO_MATRICES, Backend
 from rankfill.backends.totals import Totals
-from rankfill.core.arrays import Flags, Floats
+from rankfill.core.arrays import Flags, Floats, Pieces
 from rankfill.core.entries import COLS, ROWS
 from rankfill.core.factors import Factors
 from rankfill.core.prior import Prior
@@ -43,7 +44,7 @@ class SplitStored:
                 empty = Scratch(partial(Totals.zeros, spread.shape[side], len(prior.precision)))
                 totals = spread.start(_accumulate, spread.blocks, self._states, side, noise, empty)
             self._change(_hear, side, prior, self._features[side], noise, damping, totals)
-        given = self._states, spread.layout.side, spread.is_first, survey
+        given = self._states, spread.layout.side, spread.numbers, survey
         (left, by_row), (right, by_col), sums, squares, surveyed = self.backend.total(
             _heard, *given
         )
@@ -61,11 +62,22 @@ class SplitStored:
         self._change(_admit, old, factors, variance)
 
     def memory(self) -> Any:
-        return cast(Split, self.backend).spread.total(_listed, self._states)
+        """Each block's arrays, which pass through this process one at a time."""
+        spread = cast(Split, self.backend).spread
+
+        def pieces(block: int, field: int, shape: tuple[int, ...], dtype: str) -> tuple[Any, ...]:
+            fetch = partial(spread.total, _flat, self._states, spread.numbers, block, field)
+            return shape, Pieces(dtype, math.prod(shape), fetch)
+
+        return [
+            [pieces(block, field, *kind) for field, kind in enumerate(kinds)]
+            for block, kinds in enumerate(spread.total(_kinds, self._states))
+        ]
 
     def recall(self, memory: Any) -> None:
         home = cast(Split, self.backend).spread.home
-        self._states = home.place([_State(Messages(*block)) for block in memory])
+        blocks = ([flat.reshape(shape) for shape, flat in block] for block in memory)
+        self._states = home.place([_State(Messages(own[:2], own[2:])) for own in blocks])
 
     def _change(self, function: Callable[..., _State], *arguments: Any) -> None:
         spread = cast(Split, self.backend).spread
@@ -104,11 +116,11 @@ def _hear(
 
 
 def _heard(
-    backend: Backend, state: _State, long: int, is_first: bool, survey: Survey | None
+    backend: Backend, state: _State, long: int, number: int, survey: Survey | None
 ) -> tuple[Any, ...]:
     """Every block has solved the side that is not cut, so the first speaks for all."""
     sides = (
-        (PerNode(side, factor), moments) if side == long or is_first else None
+        (PerNode(side, factor), moments) if side == long or number == 0 else None
         for side, (factor, moments, _) in enumerate(state.heard)
     )
     (left, *_), (right, _, sums) = state.heard
@@ -134,5 +146,9 @@ def _admit(
     return _State(messages)
 
 
-def _listed(state: _State) -> list[Any]:
-    return [(state.messages.vectors, state.messages.variances)]
+def _kinds(state: _State) -> list[Any]:
+    return [[(array.shape, array.dtype.str) for array in state.messages.arrays]]
+
+
+def _flat(state: _State, number: int, wanted: int, field: int) -> list[Floats]:
+    return [state.messages.arrays[field].ravel()] if number == wanted else []

@@ -113,8 +113,9 @@ class Spread(Counts):
         return self.total(_degrees, self.blocks)
 
     @cached_property
-    def is_first(self) -> PerBlock:
-        return self.home.place([block == 0 for block in range(self.layout.n_blocks)])
+    def numbers(self) -> PerBlock:
+        """Tells each block which it is."""
+        return self.home.place(range(self.layout.n_blocks))
 
     @property
     def values(self) -> PerEntry:

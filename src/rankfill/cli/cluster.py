@@ -1,5 +1,6 @@
 """`--scheduler`: fit on a Dask cluster, whose workers read Parquet files for themselves."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -37,9 +38,14 @@ def connected(address: str | None) -> Iterator[Any]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise RankfillError(f"--scheduler needs Dask: {INSTALL_DASK}") from None
+    # Dask would log a traceback for each failure that the command then explains.
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
+        get_address_host_port(address)  # A client that fails on this is slow to clean up.
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RankfillError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None

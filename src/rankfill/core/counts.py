@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ ROWS, COLS = 0, 1
 
 class Counts(ABC):
     shape: tuple[int, int]
+    is_whole: ClassVar[bool]
+    """Whether the entries are in arrays at hand, and not in blocks."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -41,6 +44,11 @@ class Counts(ABC):
         """The shape without empty rows and columns."""
         n_rows, n_cols = (int(np.count_nonzero(degrees)) for degrees in self.degrees)
         return n_rows, n_cols
+
+    @cached_property
+    def heaviest(self: Any) -> float:
+        """The largest weight, over the mean one."""
+        return float(self.weights.max() / self.weights.mean())
 
     def spare(self, rank: int) -> int:
         """How many entries there are beyond the counting limit. Negative if too few."""

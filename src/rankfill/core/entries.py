@@ -11,7 +11,6 @@ from rankfill.core.caching import cached_property
 from rankfill.core.counts import COLS as COLS
 from rankfill.core.counts import ROWS as ROWS
 from rankfill.core.counts import Counts
-from rankfill.core.counts import degrees_of_freedom as degrees_of_freedom
 from rankfill.core.errors import RankfillError
 from rankfill.core.observations import Observations
 from rankfill.core.ordering import by_position, without_repeats
@@ -30,10 +29,6 @@ class Side(NamedTuple):
     values: Floats
     weights: Floats
 
-    @property
-    def degrees(self) -> Indices:
-        return np.diff(self.starts)
-
 
 @dataclass(frozen=True, eq=False)
 class Entries(Counts):
@@ -46,7 +41,6 @@ class Entries(Counts):
     shape: tuple[int, int]
 
     is_whole = True
-    """Whether the arrays are at hand, and not in blocks."""
 
     @classmethod
     def merged(cls, observations: Observations, allow_empty: bool = False) -> Self:

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from rankfill.core.errors import RankfillError
+from rankfill.core.memory import require_memory
 from rankfill.files.models import load, save
 from rankfill.files.output import check_writable
 from rankfill.solvers.journal import Pages
@@ -41,6 +42,8 @@ class Checkpoint:
         check_writable(os.fspath(self.path))
         if not os.path.exists(self.path):
             return None
+        work = f"resuming from {os.fspath(self.path)}"
+        require_memory(os.path.getsize(self.path), work, "Remove that file to start afresh")
         try:
             if os.path.isfile(self.path) and isinstance(pages := load(self.path), Pages):
                 return pages

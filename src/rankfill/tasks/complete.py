@@ -106,9 +106,9 @@ def _read(data: Any, settings: Settings, home: Any) -> tuple[Any, int, Form]:
         )
     from rankfill.tasks.dask_input import far_matrix
 
-    entries, repeats, form = far_matrix(data, home)
+    spread, repeats, form = far_matrix(data, home)
     # The remedies for small problems need the entries at hand.
-    return entries.whole() if len(entries) <= MOST_ARRANGED else entries, repeats, form
+    return spread.whole() if len(spread) <= MOST_ARRANGED else spread, repeats, form
 
 
 def _start(init: str | Fit, shape: tuple[int, int], scaling: Scaling) -> str | Factors:

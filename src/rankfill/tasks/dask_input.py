@@ -10,7 +10,7 @@ import numpy as np
 from distributed import Future
 
 from rankfill.backends.cluster import Cluster
-from rankfill.backends.shuffle import shuffled
+from rankfill.backends.shuffle import CHANGED, shuffled
 from rankfill.backends.spread import Spread
 from rankfill.core.entries import COLS, ROWS, Entries
 from rankfill.core.errors import RankfillError
@@ -34,10 +34,10 @@ class FarRecords:
         else:
             self._parts = _each_partition(_as_frame(data), cluster, _frame_records)
         ids = [cluster.submit(None, _places, part) for part in self._parts]
-        self._places = cluster.reduce(_all_places, ids)
-        self.users, self.items = (
-            Coded(list(places), np.arange(len(places))) for places in cluster.fetch(self._places)
-        )
+        labels = [list(places) for places in cluster.fetch(cluster.reduce(_all_places, ids))]
+        self.users, self.items = (Coded(own, np.arange(len(own))) for own in labels)
+        # From the client's copy: after a lost worker, the rows may come in another order.
+        self._places = cluster.submit(None, _all_places, labels)
 
     def entries(self, shape: tuple[int, int]) -> tuple[Spread, int]:
         parts, self._parts = self._parts, []
@@ -114,10 +114,13 @@ def _all_places(*parts: Any) -> tuple[Places, ...]:
 
 
 def _numbered(records: Records, places: tuple[Places, Places]) -> Entries:
-    rows, cols = (
-        np.fromiter(map(own.__getitem__, ids.labels), np.int32, len(ids.labels))[ids.codes]
-        for own, ids in zip(places, records[:2], strict=True)
-    )
+    try:
+        rows, cols = (
+            np.fromiter(map(own.__getitem__, ids.labels), np.int32, len(ids.labels))[ids.codes]
+            for own, ids in zip(places, records[:2], strict=True)
+        )
+    except KeyError:
+        raise RankfillError(CHANGED) from None
     return Entries(rows, cols, records.values, records.weights, (0, 0))
 
 

@@ -84,6 +84,9 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"entries": self.entries.in_pieces()}
 
+    def __copy__(self) -> Self:
+        return replace(self)
+
     def __repr__(self) -> str:
         return f"Fit of a {self.shape[ROWS]} x {self.shape[COLS]} matrix\n{self.report!r}"
 

@@ -46,7 +46,7 @@ def open_home(backend: Any, threads: int | None) -> Iterator[Blocks]:
 
 
 def is_afar(data: Any, home: Blocks) -> bool:
-    """Whether the input is for workers to read: a Dask frame, a path to Parquet, or `Partitions`."""
+    """Whether workers are to read the input: a Dask frame, a path to Parquet, or `Partitions`."""
     is_frame = hasattr(data, "__dask_graph__") and hasattr(data, "columns")
     afar = is_frame or isinstance(data, str | os.PathLike | Partitions)
     if afar and not home.is_remote:

@@ -86,8 +86,19 @@ def fit(
             "user_features": _features(user_features, "user", users, notes),
             "item_features": _features(item_features, "item", items, notes),
         }
-        with blaming(name), progress_bar() as progress:
+        found, started = checkpoint and os.path.exists(checkpoint), []
+
+        def progress(step: Any) -> None:
+            started.append(step)
+            if show is not None:
+                show(step)
+
+        with blaming(name), progress_bar() as show:
             model.fit(*given, progress=progress, checkpoint=keeper, **features)
+        if resumed := len(model.report.history) - len(started):
+            notes.append(f"Resumed from {checkpoint}, after {counted(resumed, 'iteration')}.")
+        elif found:
+            notes.append(f"Started afresh: {checkpoint} was for other data, options or workers.")
         with locked(output):
             save(model, output)
     if checkpoint:

@@ -30,7 +30,7 @@ def measure(seed: int, quick: bool, mapper: Mapper) -> list[Row]:
 def recoveries(trial: Trial) -> list[bool]:
     """Whether counting allows a recovery, then whether each method makes one."""
     entries = Entries.merged(trial.instance().data)
-    thinnest = min(side.degrees.min() for side in entries.sides)
+    thinnest = min(degrees.min() for degrees in entries.degrees)
     if entries.spare(trial.rank) < 0 or thinnest < trial.rank:
         # Infinitely many matrices of this rank match, so no method is run.
         return [False] * (1 + len(METHODS))

@@ -117,7 +117,7 @@ def _test(
     entries = backend.entries
     framework = generic = Framework(backend, rank, run, affordable(entries, rank))
     short = len(entries) < degrees_of_freedom(entries.shape, rank) or any(
-        side.degrees.min() < rank for side in entries.sides
+        degrees.min() < rank for degrees in entries.degrees
     )
     freedom = None
     advice: tuple[Suggestion, ...] = ()

@@ -88,7 +88,7 @@ def _hide(entries: Entries, rank: int, rng: np.random.Generator) -> Flags:
             grouped = np.argsort(nodes[order], kind="stable")
             owners = nodes[order][grouped]
             places = np.arange(len(order)) - np.searchsorted(owners, owners)
-            order = order[np.sort(grouped[places < entries.sides[side].degrees[owners] - keep])]
+            order = order[np.sort(grouped[places < entries.degrees[side][owners] - keep])]
         if len(order):
             break
     hidden = np.zeros(len(entries), bool)

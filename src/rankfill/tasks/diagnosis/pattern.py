@@ -55,12 +55,12 @@ def supported_ranks(backend: Backend, known: int, run: Run) -> tuple[int, int]:
     They are equal unless the ranks between them are too costly to test. Rank `known` is
     taken to have passed. A mask that supports a rank supports every lower one.
     """
-    degrees = [side.degrees for side in backend.entries.sides]
+    degrees = list(backend.entries.degrees)
     backend = backend.on(backend.entries.submatrix(degrees[ROWS] > 0, degrees[COLS] > 0))
     entries = backend.entries
     high = min(entries.highest_rank, *(int(counts[counts > 0].min()) for counts in degrees))
     # As many full rows and full columns as the rank fix every other cell.
-    full = [side.degrees == entries.shape[1 - k] for k, side in enumerate(entries.sides)]
+    full = [own == entries.shape[1 - side] for side, own in enumerate(entries.degrees)]
     low = max(known, min(int(flags.sum()) for flags in full))
     rank = ceiling = min(high, _WORK_FOR_OTHER_RANKS // (_STEPS_IF_EASY * len(entries)))
     while low < ceiling and not run.spent:

@@ -68,11 +68,11 @@ class Diagnosis:
     @property
     def thin_rows(self) -> Indices:
         """Those with fewer than `rank` entries."""
-        return np.flatnonzero(self.entries.sides[ROWS].degrees < self.rank)
+        return np.flatnonzero(self.entries.degrees[ROWS] < self.rank)
 
     @property
     def thin_cols(self) -> Indices:
-        return np.flatnonzero(self.entries.sides[COLS].degrees < self.rank)
+        return np.flatnonzero(self.entries.degrees[COLS] < self.rank)
 
     @property
     def locally_unique(self) -> bool | None:

@@ -125,7 +125,7 @@ def _thin(found: "Diagnosis", row_name: Namer, col_name: Namer) -> Iterator[str]
     else:
         yield f"Each needs {counted(found.rank, 'entry')}. Short of that:"
         yield f"{_nodes(rows, cols, row_name, col_name)}."
-    bare = [int(np.count_nonzero(side.degrees == found.rank)) for side in found.entries.sides]
+    bare = [int(np.count_nonzero(own == found.rank)) for own in found.entries.degrees]
     if any(bare):
         yield f"With none to spare, so that an error would go unnoticed: {_block(*bare)}."
 

@@ -24,6 +24,7 @@ _DOUBT = 5.0
 # If even the weakest direction stands this far above the noise, there are more to find.
 _STRONG = 1.5
 _MOST_LEARNED_RANK = 126
+_FEWEST_STEPS, _MOST_STEPS = 16, 60
 _MOST_CALIBRATED = 200_000
 # New noise scales shift the score, so the window fits between two of them.
 _RELAYED_PATIENCE = Patience(steps=32, window=2, gain=1e-3)
@@ -59,7 +60,7 @@ def fit_validated(
     """
     entries, width = backend.entries, (rank or usual_rank(backend.entries)) + N_OFFSETS
     # Priors settle more slowly on little data, where sweeps are also cheap.
-    steps = int(np.clip(1.5e6 / len(entries), 16, 60))
+    steps = int(np.clip(1.5e6 / len(entries), _FEWEST_STEPS, _MOST_STEPS))
     patience = Patience(steps, window=steps // 5, gain=5e-4)
     if is_relayed(entries, width):
         solver, outcome = _grown(backend, features, width, rank, 0, run, _RELAYED_PATIENCE)
