@@ -119,3 +119,39 @@ def test_entries_in_blocks(shape, noise, monkeypatch):
     assert solution.wild_cells == cells
     assert relative_error(left @ right.T, truth) < 1e-8 + noise / 3
     assert len(without_cells(split, cells).entries) == len(entries) - 5
+
+
+@pytest.mark.parametrize("rank", [None, 2])
+def test_a_block_of_large_cells_is_a_pattern(rank):
+    truth = np.ones((40, 40))
+    truth[:3, :3] += 100 * np.outer([1, 2, 3], [1, 2, 3])
+    data = truth.copy()
+    data[2, 2] = np.nan
+    fit = rf.complete(data, rank)
+    assert fit.report.wild_cells == ()
+    assert fit.predict(2, 2) == pytest.approx(901)
+
+
+def test_large_cells_may_be_the_direction_that_the_rank_asks_for():
+    truth = np.ones((40, 40))
+    truth[:2, :2] += 100 * np.outer([1, 2], [1, 2])
+    data = truth.copy()
+    data[1, 1] = np.nan
+    assert rf.complete(data, 2).predict(1, 1) == pytest.approx(401)
+
+
+def test_a_rows_only_entry_is_believed():
+    rng = np.random.default_rng(0)
+    truth = np.outer([50, *rng.uniform(1, 2, 59)], rng.uniform(1, 2, 30))
+    data = truth * (1 + 0.01 * rng.standard_normal(truth.shape))
+    data[0, 1:] = np.nan
+    assert rf.complete(data).predict(0, 20) == pytest.approx(truth[0, 20], rel=0.1)
+
+
+def test_a_diagnosis_names_a_wild_cell_and_claims_no_exact_fit():
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((30, 2)) @ rng.standard_normal((2, 20))
+    data[0, 0], data[3, 4] = 500, np.nan
+    found = rf.diagnose(data, 2)
+    assert found.exact_rank is None
+    assert "1 wild cell" in " ".join(str(found).split())

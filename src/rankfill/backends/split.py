@@ -40,7 +40,7 @@ class Split(Backend):
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.spread.total(function, self.spread.blocks, *arguments)
 
-    def per_entry(self, function: Callable[..., Floats], *arguments: Any) -> Any:
+    def per_entry(self, function: Callable[..., np.ndarray], *arguments: Any) -> Any:
         return PerEntry(self.spread, function, self.spread.blocks, *arguments)
 
     def revalued(self, function: Callable[..., Entries], *arguments: Any) -> Backend:

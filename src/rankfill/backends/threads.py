@@ -60,7 +60,7 @@ class Backend:
         """
         return unpacked(function(self, *rewritten(arguments, plain)))
 
-    def per_entry(self, function: Callable[..., Floats], *arguments: Any) -> Floats:
+    def per_entry(self, function: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         """The number that such a function gives each entry."""
         return self.total(function, *arguments)
 

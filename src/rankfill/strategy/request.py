@@ -76,7 +76,7 @@ def solve(backend: Backend, request: Request, run: Run) -> Solution:
             return _solve(rest, request._replace(init=request.init.times(1 / unit)), run)
         return in_canonical_order(rest, lambda arranged: _solve(arranged, request, run))
 
-    return without_wild_cells(backend, solve_rest, run)
+    return without_wild_cells(backend, solve_rest, request.rank, run)
 
 
 def _solve(backend: Backend, request: Request, run: Run) -> Solution:

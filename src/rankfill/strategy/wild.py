@@ -17,6 +17,7 @@ from rankfill.core.entries import COLS, ROWS, Entries, position_keys
 from rankfill.core.factors import Factors
 from rankfill.core.report import Cells
 from rankfill.solvers.loop import Run
+from rankfill.strategy.blocks_of_cells import in_a_block
 from rankfill.strategy.solution import Solution
 
 _FEWEST_ENTRIES = 20
@@ -30,10 +31,11 @@ _BEYOND_TAIL = 2.0
 # much as the tail of its other misses can explain.
 _MISSED_SHARE, _BEYOND_MISSES = 0.75, 8.0
 _SAMPLE = 20_000
+_SMALLEST_BLOCK = 4
 
 
 def without_wild_cells(
-    backend: Backend, solve: Callable[[Backend, float], Solution], run: Run
+    backend: Backend, solve: Callable[[Backend, float], Solution], rank: int | None, run: Run
 ) -> Solution:
     """``solve(rest, unit)`` for entries in a unit of their own, without any that prove wild."""
     suspects = _suspects(backend)
@@ -45,6 +47,10 @@ def without_wild_cells(
     wild = suspects & _refuted(backend, suspects, solution)
     if not wild.any():
         return solve(backend, 1.0)
+    # They may be the very direction that the rest lacks.
+    lacking = solution.status == "exact" and solution.factors.rank < (rank or 0)
+    if lacking and wild.sum() >= _FEW and (whole := solve(backend, 1.0)).status == "exact":
+        return whole
     return _fit_without(backend, wild, solve) if (suspects & ~wild).any() else solution
 
 
@@ -79,7 +85,11 @@ def _suspects(backend: Backend) -> Flags | None:
     tamed = sizes * (_oddness(backend, sizes, sizes) <= _LARGE)
     oddness, large = _oddness(backend, sizes, tamed), _LARGE * tamed.mean()
     suspects = (oddness > max(_LARGE, _BEYOND_TAIL * _tail_end(backend, oddness))) & (sizes > large)
-    return suspects if 0 < suspects.sum() <= _few(count) and large > 0 else None
+    if not (0 < suspects.sum() <= _few(count) and large > 0):
+        return None
+    if suspects.sum() >= _SMALLEST_BLOCK:
+        suspects = suspects & ~in_a_block(backend, suspects)
+    return suspects if suspects.any() else None
 
 
 def _few(count: int) -> int:
@@ -163,8 +173,9 @@ def _refuted(backend: Backend, suspects: Flags, solution: Solution) -> Flags:
     refuted = misses > _MISSED_SHARE * np.abs(entries.values)
     if solution.status != "exact":
         usual = np.maximum(_tail_end(backend, misses), math.sqrt(solution.held_out))
-        return refuted & (misses > _BEYOND_MISSES * usual)
-    # An exact fit can also match any value in a row or column that is still free to move.
-    rank, degrees = solution.factors.rank, entries.select(~suspects).degrees
-    held = Factors(*((own >= rank)[:, None].astype(float) for own in degrees))
+        refuted = refuted & (misses > _BEYOND_MISSES * usual)
+    # Nothing speaks against a node's only entry, or against one that an exact fit can still match.
+    least = solution.factors.rank if solution.status == "exact" else 1
+    degrees = entries.select(~suspects).degrees
+    held = Factors(*((own >= least)[:, None].astype(float) for own in degrees))
     return refuted & (backend.sample(held) > 0)

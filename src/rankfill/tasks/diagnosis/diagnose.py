@@ -82,7 +82,7 @@ def diagnose(
         rank, report = fit.rank, fit.report
         used = int(np.count_nonzero(fit.factors.left.any(axis=0)))
         fitted = fit.factors.times(1 / scaling.value).balanced(used) if used else None
-        exact_rank = used if report.status == "exact" else None
+        exact_rank = used if report.status == "exact" and not report.wild_cells else None
     rank = int(rank)
 
     with open_pool(threads) as pool:

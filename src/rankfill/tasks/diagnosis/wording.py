@@ -8,7 +8,7 @@ import numpy as np
 
 from rankfill.core.arrays import Flags, Indices
 from rankfill.core.counts import degrees_of_freedom
-from rankfill.core.wording import counted
+from rankfill.core.wording import counted, listed
 from rankfill.tasks.scaling import Scaling
 
 if TYPE_CHECKING:
@@ -85,6 +85,9 @@ def _rank(found: "Diagnosis") -> Iterator[str]:
     elif found.exact_rank is not None:
         yield f"The values already fit rank {found.exact_rank} exactly, so that is the rank to ask"
         yield f"about; what follows is for a matrix that needs rank {found.rank}."
+    elif found.report is not None and (wild := found.report.wild_cells):
+        yield f"The trial fit left out {counted(len(wild), 'wild cell')}, far larger than the"
+        yield f"rest can explain, at zero-based (row, column) {listed(wild)}."
     elif found.report is not None and found.report.status in _UNFINISHED:
         yield "The trial fit did not converge, so the values were not checked"
         yield "and this rank may be wrong." if found.rank_learned else "against this rank."
