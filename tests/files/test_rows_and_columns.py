@@ -46,7 +46,7 @@ def test_a_few_numbers_among_labels_are_labels(read):
 
 def test_ids_with_a_point_and_numbers_with_mixed_units_pass_through(read):
     table = read("id,mass,day,a,b\n17.0,5 kg,1 Jan,1,2\n4.0,,2 Jan,2,\n,750 g,,3,6\n")
-    assert roles(table) == {"id": "id", "mass": "mixed units", "day": "text"}
+    assert roles(table) == {"id": "id", "mass": "unit in each cell", "day": "text"}
 
 
 @pytest.mark.parametrize(
@@ -58,14 +58,14 @@ def test_ids_with_a_point_and_numbers_with_mixed_units_pass_through(read):
     ],
 )
 def test_numbers_with_one_unit_are_filled_with_it(read, content, fills):
-    table = read(content)
+    table = read(content, numeric=["1", "2"])
     assert_array_equal(table.values, [[5, -2], [nan, 1.5], [7.5, nan]])
     assert table.spelled(np.tile([6.5, 0.5], (3, 1)), 0.2).to_pylist() == fills
 
 
 def test_a_bare_number_among_units_is_refused(read):
     with pytest.raises(RankfillError, match=r"line 5.*only some numbers have the unit kg"):
-        read("mass,a\n5 kg,1\n6 kg,2\n7 kg,\n800,4\n")
+        read("mass,a\n5 kg,1\n6 kg,2\n7 kg,\n800,4\n", numeric=["mass"])
 
 
 def test_a_column_of_sentinels_is_empty(read):

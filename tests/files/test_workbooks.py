@@ -157,7 +157,9 @@ def test_text_that_a_worksheet_cannot_hold_is_refused(tmp_path):
 
 
 def test_a_fill_among_texts_with_a_unit_has_it_too(read):
-    table = read(saved(book_of([["mass", "b"], ["5 kg", 1.5], [None, 2], ["7 kg", None]])))
+    table = read(
+        saved(book_of([["mass", "b"], ["5 kg", 1.5], [None, 2], ["7 kg", None]])), numeric=["mass"]
+    )
     filled = table.sheet.rewritten(table.edits(pa.array(["6 kg", "3"], TEXT)))
     rows = openpyxl.load_workbook(io.BytesIO(filled)).active.values
     assert list(rows)[2:] == [("6 kg", 2), ("7 kg", 3)]

@@ -27,6 +27,8 @@ def describe_reading(table: Table, converted: bool = False) -> Iterator[str]:
         yield f"Read {table.sheet.place(table.header)} as the header."
     if passed := [column for column in table.other_columns if column.role != "empty"]:
         yield f"Passed through: {listed(passed, lambda column: f'{column} ({column.role})')}."
+    if fillable := [column for column in passed if column.fillable]:
+        yield f"Gaps among units are filled only if named with --numeric: {listed(fillable)}."
     if empty := [column for column in table.other_columns if column.role == "empty"]:
         yield f"Left empty, having no numbers: {listed(empty)}."
     if table.other_lines:

@@ -15,7 +15,7 @@ from rankfill.files.layout import Layout
 from rankfill.files.sheet import Sheet, position_among
 from rankfill.files.spelling import Kind, spelling_of
 
-Role = Literal["numbers", "text", "id", "date", "mixed units", "kept", "empty", "unused"]
+Role = Literal["numbers", "text", "id", "date", "unit in each cell", "kept", "empty", "unused"]
 """Only ``numbers`` are filled. An ``unused`` column has neither a name nor a cell."""
 
 ID_NAME = re.compile(
@@ -26,6 +26,7 @@ ID_NAME = re.compile(
 _DATE_NAME = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 _COUNTER_NAME = re.compile(r"|#|index|row|no\.?|nr\.?|sample|subject|year", re.IGNORECASE)
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
+_WITH_UNIT = re.compile(r"[-−]?\d[\d.,]*(\s[^\d\s]{1,6}|°[CF]?|[kmµ]?[glm]|cm)")
 _SAMPLE_ROWS = 1000
 # No measurement has 16 digits throughout, and a float cannot hold them all.
 _LONG_NUMBER = 1e15
@@ -37,6 +38,8 @@ class Column:
     name: str
     """Empty if the header gives none."""
     role: Role
+    fillable: bool = False
+    """Whether it passes through with gaps that naming it as numeric would fill."""
 
     def __str__(self) -> str:
         return self.name or f"column {self.position + 1}"
@@ -55,7 +58,7 @@ def find_columns(
     columns = []
     for col, name in enumerate(names):
         role = roles.get(col) or cells.role(col, name)
-        columns.append(Column(col, name, role))
+        columns.append(Column(col, name, role, role == "unit in each cell" and cells.fillable(col)))
     return columns
 
 
@@ -104,9 +107,18 @@ class _Cells:
         if n_numbers and self._count_distinct(numbers, col) >= self._count_distinct(words, col):
             return "numbers"
         cells = self.grid.sheet.column(col, words[:_SAMPLE_ROWS]).to_pylist()
-        if all(spelling_of(cell).quantity for cell in cells):
-            return "mixed units"
+        # One unit must be known, since 1 Jan has the same form.
+        unknown = [cell for cell in cells if not spelling_of(cell).quantity]
+        if len(unknown) < len(cells) and all(map(_WITH_UNIT.fullmatch, unknown)):
+            return "unit in each cell"
         return "date" if _DATE.match(cells[0]) else "text"
+
+    def fillable(self, col: int) -> bool:
+        """Whether a column has gaps, and one known unit in all its other cells."""
+        distinct, index = self.grid.spellings.distinct, self.grid.spellings.index
+        met = [distinct[at] for at in np.unique(index[self.layout.records, col])]
+        units = {each.quantity and each.quantity.unit for each in met if each.kind > Kind.MISSING}
+        return len(units) == 1 and None not in units and any(s.kind <= Kind.MISSING for s in met)
 
     def _numbers_the_rows(self, col: int, name: str) -> bool:
         """Whether this is an index: unnamed and first, or named like one and rising."""

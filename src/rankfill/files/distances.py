@@ -65,7 +65,7 @@ def read_distances(
         table = distance_table(sheet, options, anchors, certain=form is not None)
         if table is not None:
             return _from_table(table)
-    records, time = find_records(sheet, options, fields.is_name, n_ids=2), None
+    records, time = find_records(sheet, options, fields.is_name, n_ids=2, with_units=True), None
     if time_column is not None:
         time = column_position(sheet, records.names, time_column)
         records = replace(records, used=[col for col in records.used if col != time])
@@ -77,7 +77,7 @@ def read_distances(
     except RankfillError as error:
         hint = f". If it is no list: a table of distances is {_TABLE}" * guessed
         raise RankfillError(f"{error}{hint}") from None
-    triplets = triplets_of(records, positions, options)
+    triplets = triplets_of(records, positions, options, with_unit=True)
     return _from_list(triplets, fields, time, anchors)
 
 

@@ -28,7 +28,9 @@ class Anchors(NamedTuple):
 def read_anchors(path: str, options: TableOptions) -> Anchors:
     """Each record is a name and coordinates. Under a header with x, other columns are ignored."""
     sheet = read_sheet(path, options, MAX_CELLS)
-    records = find_records(sheet, options, lambda cell: bool(_AXIS.fullmatch(cell)), n_ids=1)
+    records = find_records(
+        sheet, options, lambda cell: bool(_AXIS.fullmatch(cell)), n_ids=1, with_units=True
+    )
     if angles := [name for name in records.names if _ANGLE.fullmatch(name)]:
         raise RankfillError(
             f"{sheet.name}: {angles[0]} is an angle; give coordinates in the units of the distances"
@@ -41,7 +43,7 @@ def read_anchors(path: str, options: TableOptions) -> Anchors:
     label = next((col for col in others if records.names[col]), others[0])
     names, points = (
         read_ids(records, label),
-        in_one_unit(numbers_of(records, cols, options), options),
+        in_one_unit(numbers_of(records, cols, options, with_units=cols), options),
     )
     # An earlier result has no coordinates for a point that it could not place.
     unplaced = np.logical_and(np.isnan(points).all(axis=1), "status" in records.names)

@@ -8,7 +8,7 @@ import numpy as np
 from rankfill.core.arrays import Floats, Indices
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import Column
-from rankfill.files.grid import read_grid
+from rankfill.files.grid import read_grid, spell
 from rankfill.files.header import header_names
 from rankfill.files.layout import find_layout
 from rankfill.files.numbers import Numbers
@@ -16,6 +16,8 @@ from rankfill.files.options import TableOptions
 from rankfill.files.sheet import Sheet
 from rankfill.files.spelling import Kind
 from rankfill.files.table import lines_left_out, refuse_unplaced_gaps
+
+_SAMPLE_ROWS = 200
 
 
 class Cells(NamedTuple):
@@ -38,7 +40,7 @@ def read_cells(
     header: bool,
 ) -> Cells:
     """Every column with a number in it, but for the first if the rows are `labelled`."""
-    grid = read_grid(sheet, options)
+    grid = read_grid(sheet, options, with_units=columns_with_units(sheet, options, labelled))
     layout = find_layout(grid, header)
     records, kinds = layout.records, grid.kinds[layout.records]
     names = header_names(sheet, layout.header, records, kinds != Kind.BLANK)
@@ -58,6 +60,18 @@ def read_cells(
     refuse_unplaced_gaps(grid, records, columns)
     others = lines_left_out(grid, records, layout.header)
     return Cells(sheet, values[:, used], records, columns, names, others)
+
+
+def columns_with_units(sheet: Sheet, options: TableOptions, labelled: bool) -> range:
+    """All if most distances have a unit. Beside bare ones, a column such as 2 m is a remark."""
+    cols = range(labelled, sheet.widths.max())
+    if not cols:
+        return cols
+    head = np.arange(min(len(sheet.widths), _SAMPLE_ROWS))
+    # A header may be all numbers.
+    spellings = spell(sheet, head[1:], np.array(cols), options.missing)
+    n_bare = np.count_nonzero(spellings.of("kind", np.int8) == Kind.NUMBER)
+    return cols if np.count_nonzero(spellings.quantities()) > n_bare else range(0)
 
 
 def in_one_unit(numbers: Numbers, options: TableOptions) -> Floats:

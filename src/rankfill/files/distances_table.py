@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.core.arrays import Indices
 from rankfill.core.errors import RankfillError
-from rankfill.files.distances_cells import Cells, read_cells
+from rankfill.files.distances_cells import Cells, columns_with_units, read_cells
 from rankfill.files.grid import spell
 from rankfill.files.options import TableOptions
 from rankfill.files.sheet import Sheet, coded
@@ -144,7 +144,9 @@ def _unnamed_tags(sheet: Sheet, options: TableOptions, anchors: Collection[str])
 def _bare(sheet: Sheet, options: TableOptions, certain: bool) -> NamedTable | None:
     """A square of numbers, perhaps under a row of names."""
     n_rows, width = len(sheet.widths), int(sheet.widths.max())
-    kinds = spell(sheet, np.arange(n_rows), np.arange(width), options.missing).of("kind", np.int8)
+    with_units = columns_with_units(sheet, options, labelled=False)
+    spellings = spell(sheet, np.arange(n_rows), np.arange(width), options.missing, with_units)
+    kinds = spellings.of("kind", np.int8)
     words, filled = kinds == Kind.WORD, kinds != Kind.BLANK
     records = (kinds == Kind.NUMBER).any(axis=1)
     if not certain and 2 * words[records].any(axis=1).sum() >= records.sum():

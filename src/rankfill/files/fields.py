@@ -7,7 +7,7 @@ import numpy as np
 
 from rankfill.core.errors import RankfillError
 from rankfill.files.columns import column_position
-from rankfill.files.grid import mostly_numbers
+from rankfill.files.grid import mostly_numbers, mostly_quantities, spell
 from rankfill.files.records import Records
 from rankfill.files.sheet import coded
 from rankfill.files.spelling import Kind
@@ -147,6 +147,8 @@ class _Finder:
             )
         candidates = untimed or self.free
         numeric = mostly_numbers(self.records.kinds(candidates))
+        if not numeric.any():
+            numeric = mostly_quantities(spell(sheet, self.sample, np.array(candidates)))
         choices = np.array(candidates)[numeric].tolist() or candidates[:1]
         choices = [c for c in choices if not WEIGHT_NAME.fullmatch(self.names[c])] or choices
         if len(choices) > 1 and self.names[choices[0]] and not self.names[choices[0]].isdecimal():

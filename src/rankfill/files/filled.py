@@ -10,6 +10,7 @@ from rankfill.core.arrays import Flags
 from rankfill.files.grid import parse_numbers
 from rankfill.files.output import write_output
 from rankfill.files.sheet import TEXT, Edits, Texts, flags, is_blank
+from rankfill.files.spelling import spelling_of
 from rankfill.files.table import Table
 from rankfill.files.writing import format_of, write_records
 
@@ -31,7 +32,8 @@ def write_filled(table: Table, edits: Edits, path: str) -> None:
     for at, col in enumerate(table.number_positions):
         new = [by_column[starts[col] : starts[col + 1]], *edits.added[col : col + 1]]
         fills = pa.concat_arrays(new)
-        if format_of(path) == "text":
+        # Only text can hold a unit.
+        if format_of(path) == "text" or spelling_of(f"1{table.notations[at].suffix}").quantity:
             old = _texts(table, edits, col)
         else:
             observed = np.r_[table.record_values[:, at], np.zeros(edits.n_added)]

@@ -30,6 +30,10 @@ class Spellings:
         """One field of `Spelling`, for every cell."""
         return np.array([getattr(s, field) for s in self.distinct]).astype(dtype)[self.index]
 
+    def quantities(self) -> Flags:
+        """Mark the words such as 5 kg."""
+        return np.array([s.quantity is not None for s in self.distinct], bool)[self.index]
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -48,19 +52,25 @@ class Grid:
 
 
 def read_grid(
-    sheet: Sheet, options: TableOptions, rows: Indices | None = None, cols: Indices | None = None
+    sheet: Sheet,
+    options: TableOptions,
+    rows: Indices | None = None,
+    cols: Indices | None = None,
+    with_units: Sequence[int] = (),
 ) -> Grid:
-    """Classify and parse the cells of `rows` by `cols`, or all."""
+    """Classify and parse the cells of `rows` by `cols`, or all. For `with_units`, see `spell`."""
     rows = np.arange(len(sheet.widths)) if rows is None else rows
     cols = np.arange(sheet.widths.max()) if cols is None else cols
-    spellings = spell(sheet, rows, cols, options.missing)
+    spellings = spell(sheet, rows, cols, options.missing, with_units)
     kinds = spellings.of("kind", np.int8)
     by_mark = {
         ".": spellings.of("point_decimals", np.int32),
         ",": spellings.of("comma_decimals", np.int32),
     }
     decimal = sheet.decimal or options.decimal
-    decimal = decimal or _find_decimal(sheet, rows, cols, kinds, by_mark["."], by_mark[","])
+    if not decimal:
+        voters = _voters(spellings, kinds, by_mark["."], by_mark[","])
+        decimal = _find_decimal(sheet, rows, cols, voters, by_mark["."], by_mark[","])
     decimals = by_mark[decimal]
     values = np.full(kinds.shape, np.nan)
     for part in _blocks(rows, cols):
@@ -70,8 +80,17 @@ def read_grid(
     return Grid(sheet, rows, cols, spellings, decimal, kinds, values, decimals)
 
 
-def spell(sheet: Sheet, rows: Indices, cols: Indices, missing: Sequence[str] = ()) -> Spellings:
-    """Classify cells. `missing` adds words that mean a gap, in any case."""
+def spell(
+    sheet: Sheet,
+    rows: Indices,
+    cols: Indices,
+    missing: Sequence[str] = (),
+    with_units: Sequence[int] = (),
+) -> Spellings:
+    """Classify cells. `missing` adds words that mean a gap, in any case.
+
+    A cell such as 5 kg is a word, except in the sheet's columns `with_units`.
+    """
     # Whole numbers are matched later, by value, so that a header or an id may equal one.
     words = [word.strip().lower() for word in missing if not word.lstrip("-").isdecimal()]
     positions: dict[Spelling, int] = {}
@@ -83,22 +102,28 @@ def spell(sheet: Sheet, rows: Indices, cols: Indices, missing: Sequence[str] = (
         shapes, codes = coded(_shapes(texts))
         known = [positions.setdefault(spelling_of(shape), len(positions)) for shape in shapes]
         index[part] = np.array(known, np.int32)[codes].reshape(-1, len(cols))
-    return _with_quantities(Spellings(list(positions), index))
+    spellings = Spellings(list(positions), index)
+    return _with_quantities(spellings, np.isin(cols, with_units)) if with_units else spellings
 
 
-def _with_quantities(spellings: Spellings) -> Spellings:
-    """Cells such as 5 kg are numbers where they prevail in their column, all with one unit."""
-    quantities = [spelling.quantity or spelling for spelling in spellings.distinct]
-    if quantities == spellings.distinct:
+def _with_quantities(spellings: Spellings, wanted: Flags) -> Spellings:
+    """Make numbers of the cells in a column's commonest unit, and not of a header such as 24h."""
+    if not (wanted := wanted & mostly_quantities(spellings)).any():
         return spellings
     units = [spelling.quantity.unit if spelling.quantity else "" for spelling in spellings.distinct]
     # The empty unit sorts first.
-    codes = np.unique(["", *units], return_inverse=True)[1][1:].astype(np.int32)[spellings.index]
-    n_alike = np.count_nonzero((codes == codes.max(axis=0)) & (codes > 0), axis=0)
-    n_written = np.count_nonzero(spellings.of("kind", np.int8) > Kind.MISSING, axis=0)
-    prevail = (n_alike == np.count_nonzero(codes, axis=0)) & (2 * n_alike > n_written)
-    index = spellings.index + np.int32(len(quantities)) * (prevail & (n_alike > 1))
-    return Spellings([*spellings.distinct, *quantities], index)
+    codes = np.unique(["", *units], return_inverse=True)[1][1:]
+    index = spellings.index.copy()
+    for col in np.flatnonzero(wanted):
+        own = codes[index[:, col]]
+        index[own == np.bincount(own)[1:].argmax() + 1, col] += len(units)
+    return Spellings([*spellings.distinct, *(s.quantity or s for s in spellings.distinct)], index)
+
+
+def mostly_quantities(spellings: Spellings) -> Flags:
+    """Mark the columns that hold more cells such as 5 kg than bare numbers."""
+    numbers = spellings.of("kind", np.int8) == Kind.NUMBER
+    return spellings.quantities().sum(axis=0) > numbers.sum(axis=0)
 
 
 def parse_numbers(texts: Texts, decimal: str) -> Floats:
@@ -144,16 +169,20 @@ def _shapes(texts: Texts) -> Texts:
     return pa.Array.from_buffers(TEXT, len(texts), [None, offsets, pa.py_buffer(shapes)])
 
 
+def _voters(spellings: Spellings, kinds: NDArray[np.int8], point: Indices, comma: Indices) -> Flags:
+    """The columns that settle the decimal mark: those with units only if no other depends on it."""
+    numeric = mostly_numbers(kinds)
+    has_unit = np.array([spelling.unit not in ("", "%") for spelling in spellings.distinct])
+    if not has_unit.any():
+        return numeric
+    bare = numeric & ~has_unit[spellings.index].any(axis=0)
+    return bare if ((point > 0) | (comma > 0))[:, bare].any() else numeric
+
+
 def _find_decimal(
-    sheet: Sheet,
-    rows: Indices,
-    cols: Indices,
-    kinds: NDArray[np.int8],
-    point: Indices,
-    comma: Indices,
+    sheet: Sheet, rows: Indices, cols: Indices, numeric: Flags, point: Indices, comma: Indices
 ) -> str:
     """Choose the mark that most numbers need, given their decimals under each."""
-    numeric = mostly_numbers(kinds)
     need_point = np.count_nonzero((point >= 0) & (comma < 0) & numeric)
     need_comma = np.count_nonzero((comma >= 0) & (point < 0) & numeric)
     if need_point or need_comma:

@@ -41,13 +41,17 @@ def refuse_long_rows(
 
 
 def find_header(
-    sheet: Sheet, head: Indices, options: TableOptions, is_name: Callable[[str], bool]
+    sheet: Sheet,
+    head: Indices,
+    options: TableOptions,
+    is_name: Callable[[str], bool],
+    with_units: bool,
 ) -> int | None:
     if options.header is False:
         return None
-    kinds = spell(sheet, head, np.arange(sheet.widths[head].max()), options.missing).of(
-        "kind", np.int8
-    )
+    cols = np.arange(sheet.widths[head].max())
+    spellings = spell(sheet, head, cols, options.missing, cols.tolist() if with_units else ())
+    kinds = spellings.of("kind", np.int8)
     n_cells = (kinds != Kind.BLANK).sum(axis=1)
     # Captions such as "Year:,2024" may stand above the header. R leaves one name out.
     usual = np.median(n_cells)

@@ -44,7 +44,8 @@ def read_matrix(
             found = candidate if _looks_long(*candidate) else None
     if not found:
         return table_of(sheet, options)
-    return long_table(triplets_of(*found, options), fields.row is None and fields.col is None)
+    triplets = triplets_of(*found, options, with_unit=fields.value is not None)
+    return long_table(triplets, fields.row is None and fields.col is None)
 
 
 def _looks_long(records: Records, at: Positions) -> bool:

@@ -69,6 +69,11 @@ class Numbers:
         record, at = map(int, np.unravel_index(stray.argmax(), stray.shape))
         if kinds[record, at] == Kind.WORD:
             problem = "is not a number. If it marks a gap, name it with --missing"
+            spellings = grid.spellings
+            met = [spellings.distinct[k] for k in np.unique(spellings.index[self.cells][:, at])]
+            unit = max(spelling.unit for spelling in met)
+            if unit and spellings.quantities()[self.cells][record, at]:
+                problem = f"is in a column whose unit is {unit}; convert it"
             if can_keep:
                 problem += f"; to pass the column through, give --keep {self.cols[at] + 1}"
         elif kinds[record, at] == Kind.NUMBER and grid.decimals[self.cells][record, at] < 0:

@@ -35,6 +35,7 @@ class BlockReader:
         self.options = options
         self.head = find_records(first, options, fields.is_name, n_ids=2)
         self.positions = find_fields(self.head, fields, with_values)
+        self._with_units = self.positions.numeric[: fields.value is not None]
         self._units: dict[int, str] = {}
 
     def records(self, sheet: Sheet) -> Records:
@@ -46,7 +47,7 @@ class BlockReader:
         users, items = id_cells(records, at.row), id_cells(records, at.col)
         numbers = np.empty((len(records.rows), len(at.numeric)))
         if numbers.size:
-            cells = numbers_of(records, at.numeric, self.options)
+            cells = numbers_of(records, at.numeric, self.options, self._with_units)
             numbers = weighted_values(cells, self.options, self._units)
             if cells.grid.decimals.max() > 0:
                 self.options = replace(self.options, decimal=cells.grid.decimal)

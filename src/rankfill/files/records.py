@@ -54,9 +54,16 @@ class Records:
 
 
 def find_records(
-    sheet: Sheet, options: TableOptions, is_name: Callable[[str], bool], n_ids: int
+    sheet: Sheet,
+    options: TableOptions,
+    is_name: Callable[[str], bool],
+    n_ids: int,
+    with_units: bool = False,
 ) -> Records:
-    """Each record has `n_ids` ids. `is_name` recognises the cells that give a header away."""
+    """Each record has `n_ids` ids. `is_name` recognises the cells that give a header away.
+
+    So do the numbers below it, which include cells such as 5 m only `with_units`.
+    """
     filled, n_cells = _filled(sheet)
     is_record = n_cells > 0
     usual = float(np.median(n_cells[is_record])) if is_record.any() else 0
@@ -66,7 +73,7 @@ def find_records(
     else:
         is_record[_notes(sheet, filled, n_cells, usual, n_ids, is_first=True)] = False
         head = np.flatnonzero(is_record)[:_HEAD_ROWS]
-        header = find_header(sheet, head, options, is_name) if len(head) else None
+        header = find_header(sheet, head, options, is_name, with_units) if len(head) else None
         if header is not None:
             is_record[: header + 1] = False
             is_record[

@@ -27,7 +27,7 @@ class Spelling(NamedTuple):
     suffix: str = ""
     """A currency sign, percent sign or unit, with the space beside it."""
     quantity: "Spelling | None" = None
-    """For a word such as 5 kg, its spelling as a number. Its column decides which it is."""
+    """For a word such as 5 kg, its spelling as a number. It is read so only on request."""
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,6 @@
 """A file as a table of numbers with gaps, and the edits that fill them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from rankfill.core.arrays import Flags, Floats, Indices
 from rankfill.core.errors import RankfillError
-from rankfill.files.columns import Column, find_columns
+from rankfill.files.columns import Column, column_position, find_columns
 from rankfill.files.digits import Notation, spell_fills
-from rankfill.files.grid import Grid, read_grid
+from rankfill.files.grid import Grid, mostly_numbers, mostly_quantities, read_grid
+from rankfill.files.header import header_names
 from rankfill.files.layout import find_layout
 from rankfill.files.numbers import Numbers
 from rankfill.files.options import TableOptions as TableOptions
@@ -89,6 +90,8 @@ def read_table(path: str, options: TableOptions | None = None) -> Table:
 
 def table_of(sheet: Sheet, options: TableOptions) -> Table:
     grid = read_grid(sheet, options)
+    if options.numeric and (with_units := _named_quantities(grid, options)):
+        grid = read_grid(sheet, options, with_units=with_units)
     layout = find_layout(grid, options.header)
     records = layout.records
     every_column = find_columns(grid, layout, options.keep, options.numeric)
@@ -120,6 +123,20 @@ def table_of(sheet: Sheet, options: TableOptions) -> Table:
         names=[column.name for column in every_column],
         record_values=values,
     )
+
+
+def _named_quantities(grid: Grid, options: TableOptions) -> list[int]:
+    """The columns of cells such as 5 kg that the user names as numeric."""
+    if not (candidates := np.flatnonzero(mostly_quantities(grid.spellings)).tolist()):
+        return []
+    if not mostly_numbers(grid.kinds).any():
+        # The header is found by the numbers below it, whatever their decimal mark.
+        grid = read_grid(grid.sheet, replace(options, decimal="."), with_units=candidates)
+    layout = find_layout(grid, options.header)
+    filled = grid.kinds[layout.records] != Kind.BLANK
+    names = header_names(grid.sheet, layout.header, layout.records, filled)
+    named = {column_position(grid.sheet, names, wanted) for wanted in options.numeric}
+    return [col for col in candidates if col in named]
 
 
 def _numbers(grid: Grid, records: Indices, columns: list[Column]) -> Numbers:

@@ -1,5 +1,6 @@
 """Long form: records of a row id, a column id and a value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,10 +53,13 @@ class Triplets:
         return records.sheet.refusal(records.rows[record], col, problem, records.names[col])
 
 
-def triplets_of(records: Records, at: Positions, options: TableOptions) -> Triplets:
+def triplets_of(
+    records: Records, at: Positions, options: TableOptions, with_unit: bool = False
+) -> Triplets:
+    """The values may be cells such as 5 kg only `with_unit`."""
     assert at.value is not None
     rows, cols = read_ids(records, at.row), read_ids(records, at.col)
-    cells = numbers_of(records, at.numeric, options)
+    cells = numbers_of(records, at.numeric, options, at.numeric[:with_unit])
     numbers = weighted_values(cells, options)
     values, *weights = np.ascontiguousarray(numbers.T)
     notation = cells.notations(numbers)[0]
@@ -88,7 +92,9 @@ def id_cells(records: Records, col: int) -> Texts:
     return cells
 
 
-def numbers_of(records: Records, cols: list[int], options: TableOptions) -> Numbers:
-    grid = read_grid(records.sheet, options, records.rows, np.array(cols))
+def numbers_of(
+    records: Records, cols: list[int], options: TableOptions, with_units: Sequence[int] = ()
+) -> Numbers:
+    grid = read_grid(records.sheet, options, records.rows, np.array(cols), with_units)
     names = [records.names[col] for col in cols]
     return Numbers(grid, np.arange(len(records.rows)), np.arange(len(cols)), names)
