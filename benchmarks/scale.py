@@ -122,7 +122,8 @@ def race(rng):
 def _two_workers():
     from distributed import Client
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "scheduler_kwargs": scheduler, "silence_logs": 50}
     with Client(n_workers=2, threads_per_worker=1, **options) as client:
         yield client
 

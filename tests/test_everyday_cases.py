@@ -123,6 +123,7 @@ main({args} + ["--scheduler", {str(tmp_path / "nowhere")!r}])
 
 
 def test_a_command_leaves_pandas_unloaded_and_usable(tmp_path):
+    pytest.importorskip("pyarrow", "18", "older versions import pandas for any NumPy array")
     pytest.importorskip("pandas")
     (tmp_path / "table.csv").write_text("a,b\n1,2\n2,\n3,6\n")
     code = f"""

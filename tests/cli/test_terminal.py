@@ -123,7 +123,9 @@ main()
 @posix
 @pytest.mark.parametrize("reaction", ["time.sleep(600)", "raise ImportError"])
 def test_ctrl_c_ends_a_command_that_swallows_or_disguises_it(reaction):
-    body = f"try: print(flush=True); time.sleep(600)\n    except KeyboardInterrupt: {reaction}"
+    # In short naps: Python does not notice a signal that comes just before a long one.
+    wait = "print(flush=True); [time.sleep(0.01) for _ in range(60_000)]"
+    body = f"try: {wait}\n    except KeyboardInterrupt: {reaction}"
     assert interrupt([*with_command(body), "trial"]) == (130, [])
 
 

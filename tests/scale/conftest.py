@@ -8,7 +8,8 @@ from rankfill.backends import exchange, spread
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes on loopback."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"host": "127.0.0.1", "scheduler_kwargs": scheduler, "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
         yield started
 
