@@ -93,12 +93,14 @@ class Journal:
     def note(self, stage: Stage, solver: object, run: "Run") -> None:
         """Called after every step."""
         stage.effort, stage.rng = run.effort, run.rng.bit_generator.state
-        started = time.perf_counter()
+        is_due = time.perf_counter() >= self._due
         # With more time, a resumed fit should not stop where the time ran out.
-        if started < self._due or run.spent == "time_limit" or not isinstance(solver, Resumable):
+        if not is_due or run.spent == "time_limit" or not isinstance(solver, Resumable):
             return
         assert stage.kept is not None
+        # The fingerprint is worked out only once, so it is no part of what a write costs.
+        fingerprint, started = self._fingerprint(), time.perf_counter()
         last = replace(stage, kept=stage.kept._replace(factors=stage.kept.factors.gathered()))
-        self._keeper.write(Pages(self._fingerprint(), [*self._stages[:-1], last], solver.memory()))
+        self._keeper.write(Pages(fingerprint, [*self._stages[:-1], last], solver.memory()))
         now, every = time.perf_counter(), self._keeper.every
         self._due = now + max(every, _WORK_PER_WRITE * (now - started) * bool(every))
