@@ -20,6 +20,7 @@ from distributed import Client, Future, KilledWorker
 from rankfill.backends.arguments import Formula, PerBlock, merged, narrowed, rewritten
 from rankfill.backends.blocks import Blocks, Job, Layout
 from rankfill.backends.pool import Pool, open_pool, usable_cores
+from rankfill.core.counts import ROWS
 from rankfill.core.errors import RankfillError
 from rankfill.core.memory import free_memory
 
@@ -101,6 +102,10 @@ class Cluster(Blocks):
             handles = [self.submit(None, combine, *arguments, *group) for group in groups]
         return handles[0]
 
+    def merge(self, handles: list[Future], side: int = ROWS) -> Future:
+        """The results as one, by `merged`. The `side` matters only to those marked `PerNode`."""
+        return self.reduce(_merged, handles, side)
+
     def place(self, items: Sequence[Any]) -> PerBlock:
         spans = enumerate(self.spans(len(items)))
         return PerBlock([self.submit(place, _held, *items[span]) for place, span in spans])
@@ -109,7 +114,7 @@ class Cluster(Blocks):
         return PerBlock(self._started(Blocks.map, job))
 
     def total(self, job: Job) -> Future:
-        return self.reduce(_merged, self._started(Blocks.total, job), job.layout.side)
+        return self.merge(self._started(Blocks.total, job), job.layout.side)
 
     def call(self, function: Callable[..., Any], handle: Future, *arguments: Any) -> Any:
         return self.fetch(self.submit(None, _call, self._size(0), function, handle, *arguments))

@@ -6,7 +6,7 @@ The constants are rounded up from measured peaks.
 from rankfill.backends.blocks import Blocks
 from rankfill.core.counts import Counts
 from rankfill.core.memory import require_memory
-from rankfill.kernels.lanes import LANES
+from rankfill.kernels.lanes import padded_width
 
 _REMEDY = "Lower the rank, free some memory, or fit on a Dask cluster"
 
@@ -14,7 +14,7 @@ _REMEDY = "Lower the rank, free some memory, or fit on a Dask cluster"
 def require_for_completion(entries: Counts, rank: int, home: Blocks) -> None:
     """For the index, the factors, and the covariances of nodes that have entries to spare."""
     thick = sum(min(size, len(entries) // (rank + 1)) for size in entries.shape)
-    by_node = sum(entries.shape) * (100 + 32 * rank) + thick * 8 * _padded(rank) * (rank + 8)
+    by_node = sum(entries.shape) * (100 + 32 * rank) + thick * 8 * padded_width(rank) * (rank + 8)
     _require(entries, rank, home, per_entry=110, by_node=by_node)
     # Thin nodes are set aside, which takes a second copy of the rest.
     if any((degrees <= rank).any() for degrees in entries.degrees):
@@ -22,7 +22,7 @@ def require_for_completion(entries: Counts, rank: int, home: Blocks) -> None:
 
 
 def require_for_ratings(entries: Counts, rank: int, n_features: int, home: Blocks) -> None:
-    by_node = sum(entries.shape) * (20 * n_features + 40 * _padded(rank))
+    by_node = sum(entries.shape) * (20 * n_features + 40 * padded_width(rank))
     _require(entries, rank, home, per_entry=48, by_node=by_node)
 
 
@@ -30,9 +30,9 @@ def require_for_sweeps(entries: Counts, rank: int, itemsize: int, home: Blocks) 
     """For stored messages of this `itemsize`, if not 0, and for the sums that blocks share."""
     # A worker holds the old messages while it makes the new.
     copies = 2 * (2 if home.is_remote else 1) * bool(itemsize)
-    per_entry = 40 * home.is_remote + copies * (itemsize * _padded(rank) + 16)
+    per_entry = 40 * home.is_remote + copies * (itemsize * padded_width(rank) + 16)
     # Its own sums, another worker's, and the two together.
-    totals = 0 if entries.is_whole else 3 * 8 * min(entries.shape) * (_padded(rank) + 1) ** 2
+    totals = 0 if entries.is_whole else 3 * 8 * min(entries.shape) * (padded_width(rank) + 1) ** 2
     _require(entries, rank, home, per_entry=per_entry, per_place=totals)
 
 
@@ -48,7 +48,3 @@ def _require(
         require_memory(by_node, f"on the client, {work}", "Lower the rank, or free some memory")
     else:
         require_memory(by_place + by_node, work, _REMEDY)
-
-
-def _padded(rank: int) -> int:
-    return -(-rank // LANES) * LANES

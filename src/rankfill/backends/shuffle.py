@@ -26,7 +26,7 @@ def shuffled(cluster: Cluster, parts: list[Future], shape: tuple[int, int]) -> t
     Each part is an `Entries` of positive weights, which may be out of order and repeat.
     """
     counts = [cluster.submit(None, _degrees, part, shape) for part in parts]
-    degrees = cluster.fetch(cluster.reduce(_added, counts))
+    degrees = cluster.fetch(cluster.merge(counts))
     if not degrees[0].any():
         raise RankfillError("there are no observed entries, so there is nothing to fit")
     layout = lay_out(degrees, cluster.n_places)
@@ -48,10 +48,6 @@ def shuffled(cluster: Cluster, parts: list[Future], shape: tuple[int, int]) -> t
 def _degrees(part: Entries, shape: tuple[int, int]) -> tuple[Indices, ...]:
     _check_within(part, shape)
     return tuple(np.bincount(part.nodes(side), minlength=size) for side, size in enumerate(shape))
-
-
-def _added(*counts: tuple[Indices, ...]) -> tuple[Indices, ...]:
-    return tuple(sum(side[1:], side[0]) for side in zip(*counts, strict=True))
 
 
 def _cut(part: Entries, shape: tuple[int, int], layout: Layout) -> list[Entries]:

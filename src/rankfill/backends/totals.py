@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from rankfill.core.arrays import Floats
-from rankfill.kernels.lanes import padded_zeros
+from rankfill.kernels.lanes import padded_width, padded_zeros
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Totals:
 
     @classmethod
     def zeros(cls, n_nodes: int, rank: int) -> Self:
-        width = padded_zeros(0, rank).shape[1]
+        width = padded_width(rank)
         rows = padded_zeros(n_nodes * (width + 1), rank)
         return cls(rows.reshape(n_nodes, width + 1, width), rank)
 

@@ -42,6 +42,11 @@ def check_distinct(outputs: Iterable[str | None], inputs: Iterable[str | None] =
         taken.add(target)
 
 
+def names_a_file(path: str) -> bool:
+    """Whether output goes to a file that is replaced, and not to a stream."""
+    return not _is_standard_output(path) and not _is_stream(path)
+
+
 def write_output(path: str, data: bytes) -> None:
     """Write to standard output if `path` is ``-``; otherwise replace the file in one step."""
     write_pieces(path, [data])
@@ -75,7 +80,7 @@ def locked(path: str) -> Iterator[None]:
     from filelock import FileLock
 
     with ExitStack() as stack:
-        if not _is_standard_output(path) and not _is_stream(path):
+        if names_a_file(path):
             # The file itself cannot carry the lock: it is replaced.
             target = Path(os.path.realpath(path))
             with _refusing(path):

@@ -25,9 +25,14 @@ _SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
+def padded_width(n_cols: int) -> int:
+    """Rounded up to whole lanes."""
+    return -(-n_cols // LANES) * LANES
+
+
 def padded_zeros(n_rows: int, n_cols: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Zeros with rows widened to whole lanes, each starting on a cache line."""
-    width = -(-n_cols // LANES) * LANES
+    width = padded_width(n_cols)
     memory = np.zeros(n_rows * width + _CACHE_LINE // 4, dtype)
     offset = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[offset : offset + n_rows * width].reshape(n_rows, width)

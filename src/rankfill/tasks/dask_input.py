@@ -50,11 +50,10 @@ def far_matrix(data: Any, cluster: Cluster) -> tuple[Spread, int, Form]:
     frame = _as_frame(data)
     if _holds_triplets(frame):
         parts, form = _each_partition(frame, cluster, _triplets), Form("triplets")
-        shapes = np.array([cluster.fetch(shape) for shape in _shapes(parts, cluster)])
-        shape = shapes.max(axis=0)
+        shape = np.max(_shapes(parts, cluster), axis=0)
     else:
         parts, form = _each_partition(frame, cluster, _table), Form("float64")
-        heights = [cluster.fetch(shape)[ROWS] for shape in _shapes(parts, cluster)]
+        heights = [height for height, _ in _shapes(parts, cluster)]
         if sum(heights) > MAX_SIDE:
             raise RankfillError(f"{sum(heights):,} rows are past the limit of {MAX_SIDE:,}")
         firsts = accumulate(heights, initial=0)
@@ -133,8 +132,9 @@ def _table(partition: Any) -> Entries:
     return Entries.listed(as_observations(partition))
 
 
-def _shapes(parts: list[Future], cluster: Cluster) -> list[Future]:
-    return [cluster.submit(None, getattr, part, "shape") for part in parts]
+def _shapes(parts: list[Future], cluster: Cluster) -> list[tuple[int, int]]:
+    handles = [cluster.submit(None, getattr, part, "shape") for part in parts]
+    return [cluster.fetch(handle) for handle in handles]
 
 
 def _lowered(part: Entries, first: int) -> Entries:

@@ -72,10 +72,10 @@ def fit(
     from rankfill.core.wording import counted
     from rankfill.files.checkpoints import Checkpoint
     from rankfill.files.models import save
-    from rankfill.files.output import check_distinct, locked
+    from rankfill.files.output import check_distinct, locked, names_a_file
     from rankfill.tasks.ratings.recommender import Recommender
 
-    checkpoint = checkpoint or _beside(output)
+    checkpoint = checkpoint or (f"{output}.checkpoint" if names_a_file(output) else None)
     check_distinct([output, checkpoint], [path, user_features, item_features])
     # It goes only once the model is safe.
     keeper = Checkpoint(checkpoint, checkpoint_every, keep=True) if checkpoint else None
@@ -129,14 +129,6 @@ def fit(
         **fields_of(report, "estimated_error", "baseline_error"),
     }
     return Summary([*summary, *notes], facts)
-
-
-def _beside(output: str) -> str | None:
-    """The usual checkpoint, unless the model goes to a stream."""
-    is_special = os.path.exists(output) and not os.path.isfile(output)
-    if output == "-" or is_special or output.startswith(("/dev/std", "/dev/fd/", "/proc/")):
-        return None
-    return f"{output}.checkpoint"
 
 
 def _features(path: str | None, side: str, rated: list[str], notes: list[str]) -> Any:
